@@ -15,7 +15,7 @@ import pandas as pd
 from benchmarks.harness import Row, duration
 from ptotransfer.cli.main import main
 from ptotransfer.datasets import bakery
-from ptotransfer.workflows.backtest.summary import DESCRIPTIONS, summarize
+from ptotransfer.experiments.backtest.summary import DESCRIPTIONS, summarize
 
 DEVELOPED_ON = 101
 

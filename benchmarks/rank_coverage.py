@@ -12,8 +12,8 @@ import ptotransfer as pto
 from benchmarks._cases import CASES, Draw
 from benchmarks.harness import Row
 from ptotransfer.datasets.inventory import generate_inventory, inventory_shift
-from ptotransfer.distance.ranking.bootstrap import resample
-from ptotransfer.distance.ranking.scores import score_sources
+from ptotransfer.ranking.bootstrap import resample
+from ptotransfer.ranking.scores import score_sources
 
 Task = tuple[pto.DecisionProblem, list[pto.Instances], Draw]
 

@@ -14,8 +14,8 @@ from scipy.stats import spearmanr
 import ptotransfer as pto
 from benchmarks._cases import CASES, Case
 from benchmarks.harness import Row
-from ptotransfer.distance.ranking.scores import score_sources
 from ptotransfer.models.losses import make_loss
+from ptotransfer.ranking.scores import score_sources
 
 SOURCES, SOURCE_ROWS, TARGET_ROWS, TEST_ROWS = 12, 300, 30, 1000
 STEPS, BATCH = 250, 100

@@ -12,11 +12,11 @@ import numpy as np
 import ptotransfer as pto
 from benchmarks.harness import Row
 from ptotransfer.cli.study import read_study
-from ptotransfer.workflows.store import Store
-from ptotransfer.workflows.study.domains import load_source, load_target
-from ptotransfer.workflows.study.plan import run_study
-from ptotransfer.workflows.study.statistics import correlation
-from ptotransfer.workflows.study.tables import Trial
+from ptotransfer.experiments.study.domains import load_source, load_target
+from ptotransfer.experiments.study.plan import run_study
+from ptotransfer.experiments.study.statistics import correlation
+from ptotransfer.experiments.study.tables import Trial
+from ptotransfer.jobs.store import Store
 
 WEIGHTS = [(0.75, 0, 0.25), (0.9, 0, 0.1), (0.95, 0, 0.05)]
 QUICK = "--seeds 0 --sources 4 --data.train_size 35 --target.train_size 10 --target.test_size 10"

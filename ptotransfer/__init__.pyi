@@ -1,10 +1,9 @@
 # The public names. Type checkers read this file, and so does __init__.py.
+from ptotransfer.adaptation.bundle import Bundle as Bundle
+from ptotransfer.adaptation.run import transfer as transfer
 from ptotransfer.datasets.bakery import bakery_table as bakery_table
 from ptotransfer.distance.bound import adaptation_bound as adaptation_bound
 from ptotransfer.distance.dataset import dataset_distance as dataset_distance
-from ptotransfer.distance.ranking.calibration import calibrate_weights as calibrate_weights
-from ptotransfer.distance.ranking.rank import rank_sources as rank_sources
-from ptotransfer.distance.ranking.result import Ranking as Ranking
 from ptotransfer.distance.regret import transported_regret as transported_regret
 from ptotransfer.distance.result import Distance as Distance
 from ptotransfer.distance.sweep import weight_sweep as weight_sweep
@@ -19,6 +18,9 @@ from ptotransfer.problems.newsvendor import Newsvendor as Newsvendor
 from ptotransfer.problems.pyepo import PyEPOProblem as PyEPOProblem
 from ptotransfer.problems.shortest_path import ShortestPath as ShortestPath
 from ptotransfer.problems.topk import TopK as TopK
+from ptotransfer.ranking.calibration import calibrate_weights as calibrate_weights
+from ptotransfer.ranking.rank import rank_sources as rank_sources
+from ptotransfer.ranking.result import Ranking as Ranking
 from ptotransfer.training.callback.callback import (
     DecisionDistanceCallback as DecisionDistanceCallback,
 )
@@ -33,8 +35,6 @@ from ptotransfer.training.presets import InventoryModule as InventoryModule
 from ptotransfer.training.presets import NewsvendorModule as NewsvendorModule
 from ptotransfer.training.presets import TopKModule as TopKModule
 from ptotransfer.training.presets import WarcraftModule as WarcraftModule
-from ptotransfer.workflows.transfer.bundle import Bundle as Bundle
-from ptotransfer.workflows.transfer.run import transfer as transfer
 
 __version__: str
 __all__: list[str]

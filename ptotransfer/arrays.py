@@ -35,7 +35,18 @@ def as_float(values: object, name: str) -> Tensor:
     tensor = as_tensor(values, name)
     if tensor.dtype in (torch.float32, torch.float64):
         return tensor
-    return tensor.float() if tensor.is_floating_point() else tensor.double()
+    return tensor.float() if tensor.is_floating_point() or tensor.is_mps else tensor.double()
+
+
+def moved(values: Tensor, device: torch.device | str = "cpu", *, double: bool = True) -> Tensor:
+    """``values`` on ``device``, in float64 if that is wanted and the device has it.
+
+    Apple GPUs have no float64, and a move and a cast in one step raises there or returns zeros.
+    So a tensor is narrowed before it goes to one, and widened only after it has left.
+    """
+    if torch.device(device).type == "mps":
+        return (values.float() if values.dtype == torch.float64 else values).to(device)
+    return values.to(device).double() if double else values.to(device)
 
 
 def check_finite(values: Tensor, name: str) -> None:
@@ -47,8 +58,10 @@ def check_finite(values: Tensor, name: str) -> None:
         row = first_row(~values[rows].isfinite())
         if row is not None:
             raise InputError(
-                f"{name}: row {rows.start + row} has a NaN or infinite value. "
-                "Correct or remove that row."
+                "has a NaN or infinite value.",
+                argument=name,
+                row=rows.start + row,
+                remedy="Correct or remove that row.",
             )
 
 

@@ -1,18 +1,53 @@
 """The errors that a user can put right, and the messages that several modules share."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
+from typing import Any
 
 _NAMES_LISTED = 24
 
 
 class InputError(ValueError):
-    """Input that cannot be used. The message names the input and the remedy."""
+    """Input that cannot be used. The message names the input and the remedy.
+
+    Its parts are attributes, so that no program needs to read the message.
+
+    Args:
+        fault: What is wrong, as a sentence. With ``row``, the rest of one: ``"is negative."``
+        argument: The keyword or the array that is at fault.
+        place: The file, line, source or target that it is in.
+        row: The position of the instance that is at fault, counted from 0.
+        remedy: What to do about it, as a sentence.
+
+    >>> print(InputError("is negative.", argument="masses", row=3, remedy="Use 0."))
+    masses: row 3 is negative. Use 0.
+    """
+
+    def __init__(
+        self,
+        fault: str = "",
+        *,
+        argument: str | None = None,
+        place: str | None = None,
+        row: int | None = None,
+        remedy: str | None = None,
+    ) -> None:
+        self.fault, self.argument, self.place = fault, argument, place
+        self.row, self.remedy = row, remedy
+        self._write_message()
+
+    def _write_message(self) -> None:
+        parts = [self.place, self.fault]
+        if self.row is not None:
+            parts = [self.place, self.argument, f"row {self.row} {self.fault}"]
+        message = ": ".join(str(part) for part in parts if part)
+        self.args = (f"{message} {self.remedy}" if self.remedy else message,)
 
 
 class ConvergenceError(InputError):
@@ -25,8 +60,49 @@ def naming(subject: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        error.args = (f"{subject}: {error}",)
+        error.place = f"{subject}: {error.place}" if error.place else subject
+        error._write_message()
         raise
+
+
+@contextmanager
+def numbered(rows: Sequence[Any]) -> Iterator[None]:
+    """Make an error about a sample name its row as the whole set does, by its entry in ``rows``."""
+    try:
+        yield
+    except InputError as error:
+        if error.row is not None and error.row < len(rows):
+            error.row = int(rows[error.row])
+            error._write_message()
+        raise
+
+
+def _as_keyword(name: str, value: object) -> str:
+    return name if value is None else f"{name}={value!r}"
+
+
+_spelling: ContextVar[Callable[[str, object], str]] = ContextVar("spelling", default=_as_keyword)
+
+
+def option(name: str, value: object = None) -> str:
+    """An option as the user would type it: a keyword in Python, and a flag on the command line.
+
+    Every error, warning and report that names an option gets its spelling here.
+
+    >>> option("ignore"), option("scale_labels", True)
+    ('ignore', 'scale_labels=True')
+    """
+    return _spelling.get()(name, value)
+
+
+@contextmanager
+def spelling_options(spell: Callable[[str, object], str]) -> Iterator[None]:
+    """Have :func:`option` answer with ``spell(name, value)`` inside the block."""
+    token = _spelling.set(spell)
+    try:
+        yield
+    finally:
+        _spelling.reset(token)
 
 
 def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError:

@@ -5,14 +5,17 @@ import json
 import math
 import os
 import secrets
+import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from ptotransfer.errors import InputError
+from ptotransfer.errors import InputError, option
 
 
 @contextmanager
@@ -74,6 +77,12 @@ def plain(data: Any) -> Any:
     return None if isinstance(data, float) and not math.isfinite(data) else data
 
 
+def shell_command(words: Iterable[object]) -> str:
+    """Words such as file names, quoted so that they can be pasted into this platform's shell."""
+    texts = [str(word) for word in words]
+    return subprocess.list2cmdline(texts) if sys.platform == "win32" else shlex.join(texts)
+
+
 def refuse_irregular(path: Path) -> None:
     """Refuse to write in place of a folder, a device or a pipe."""
     if path.exists() and not path.is_file():
@@ -84,8 +93,9 @@ def refuse_overwrite(path: str | Path, overwrite: bool) -> None:
     """Refuse, before any work is done, an output path that is taken."""
     if Path(path).exists() and not overwrite:
         raise InputError(
-            f"{path} already exists. Choose another name, or add --overwrite "
-            "(in Python, overwrite=True)."
+            f"{path} already exists.",
+            argument="overwrite",
+            remedy=f"Choose another name, or add {option('overwrite', True)}.",
         )
 
 

@@ -101,7 +101,9 @@ def _check_masses(masses: Tensor) -> None:
     if masses.ndim != 1:
         raise InputError(f"masses has shape {tuple(masses.shape)}. Give one number a row.")
     if (row := first_row(masses < 0)) is not None:
-        raise InputError(f"masses: row {row} is negative. Use 0 to leave a row out.")
+        raise InputError(
+            "is negative.", argument="masses", row=row, remedy="Use 0 to leave a row out."
+        )
     if not masses.any():
         raise InputError("masses are all zero. Give at least one row a positive mass.")
 

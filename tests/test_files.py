@@ -29,7 +29,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, failure):
 def test_only_a_regular_file_is_replaced_and_only_when_asked(tmp_path):
     with pytest.raises(InputError, match="not a regular file"):
         write_text(tmp_path, "text")
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         refuse_overwrite(tmp_path, overwrite=False)
 
 

@@ -16,8 +16,8 @@ import yaml
 
 import ptotransfer as pto
 from ptotransfer.cli.main import COMMANDS
-from ptotransfer.distance.ranking.rules import RULE_NAMES
 from ptotransfer.models.losses import LOSSES
+from ptotransfer.ranking.rules import RULE_NAMES
 from ptotransfer.resources import presets
 from support.commands import BAKERY, result, run
 from support.studies import write_config

@@ -25,9 +25,9 @@ def main(command: str, argv: list[str]) -> None:
     arguments = options.parse_arguments(_parser(command), argv)
     table, problem = options.load_table(arguments), options.build_problem(arguments)
 
-    from ptotransfer.workflows.backtest import report
-    from ptotransfer.workflows.backtest.plan import Plan
-    from ptotransfer.workflows.backtest.run import backtest
+    from ptotransfer.experiments.backtest import report
+    from ptotransfer.experiments.backtest.plan import Plan
+    from ptotransfer.experiments.backtest.run import backtest
 
     plan = Plan(**{field.name: getattr(arguments, field.name) for field in fields(Plan)})
     folder = arguments.output

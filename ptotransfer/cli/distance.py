@@ -11,8 +11,8 @@ from ptotransfer.errors import InputError
 from ptotransfer.files import to_json
 
 if TYPE_CHECKING:
-    from ptotransfer.datasets.table.domains import Domains
     from ptotransfer.reporting.distances import DistanceSummary
+    from ptotransfer.tables.domains import Domains
 
 MAX_DOMAINS = 200
 

@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ptotransfer.workflows.executors import Executor
+    from ptotransfer.jobs.executors import Executor
 
 
 def add_executor_options(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_executor_options(parser: argparse.ArgumentParser) -> None:
 
 def build_executor(arguments: argparse.Namespace) -> "Executor":
     """The executor that the options describe, for a ``with`` block."""
-    from ptotransfer.workflows.executors import make_executor
+    from ptotransfer.jobs.executors import make_executor
 
     return make_executor(
         arguments.executor,

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from ptotransfer import __version__
-from ptotransfer.errors import InputError, unknown_name
+from ptotransfer.errors import InputError, spelling_options, unknown_name
+from ptotransfer.files import shell_command
 
 COMMANDS = {
     "fit": ("lightning", "Train a model and watch how far each target is"),
@@ -47,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's default may lack a user's letters
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), spelling_options(as_flag):
             warnings.showwarning = _show_warning
             _dispatch(command, rest)
         sys.stdout.flush()
@@ -63,6 +64,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"error: {_explain(error)}", file=sys.stderr)
         return 2
     return 0
+
+
+def as_flag(name: str, value: object = None) -> str:
+    """The flag for one of the library's keywords, with its value if it takes one."""
+    flag = f"--{name.replace('_', '-')}"
+    return flag if value is None or value is True else shell_command([flag, str(value)])
 
 
 def _dispatch(command: str, argv: list[str]) -> None:

@@ -11,10 +11,10 @@ from ptotransfer.cli.executor_options import build_executor
 from ptotransfer.cli.table_options import add_weights_option, build_problem, natural
 
 if TYPE_CHECKING:
-    from ptotransfer.datasets.table.domains import Domains
-    from ptotransfer.datasets.table.table import Table
-    from ptotransfer.distance.ranking.scores import Map
     from ptotransfer.problems.base import DecisionProblem
+    from ptotransfer.ranking.scores import Map
+    from ptotransfer.tables.domains import Domains
+    from ptotransfer.tables.table import Table
 
 _THREADED_PAIRS = range(200_000, 20_000_000)
 """Smaller solves spend their time in Python, and each larger one needs the memory budget."""
@@ -53,8 +53,8 @@ def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 def prepare(arguments: argparse.Namespace, table: "Table") -> tuple["DecisionProblem", "Domains"]:
     """The problem, and the table's domains with labels that the problem accepts."""
-    from ptotransfer.datasets.table.domains import encode_domains
-    from ptotransfer.datasets.table.labels import check_labels
+    from ptotransfer.tables.domains import encode_domains
+    from ptotransfer.tables.labels import check_labels
 
     problem = build_problem(arguments)
     check_labels(table, problem, scale_labels=arguments.scale_labels)

@@ -22,7 +22,7 @@ def check_outputs(arguments: argparse.Namespace, **suffixes: tuple[str, ...]) ->
 
 def check_destination(path: Path, inputs: list[str]) -> None:
     """Refuse what `--overwrite` cannot allow: an input, or a place that takes no file."""
-    from ptotransfer.datasets.table.formats import named_as_table
+    from ptotransfer.tables.formats import named_as_table
 
     if any(same_file(path, file) for file in inputs):
         raise InputError(f"{path} is the table being read. Choose another name.")

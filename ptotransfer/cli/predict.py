@@ -27,9 +27,9 @@ def main(command: str, argv: list[str]) -> None:
             "A bundle keeps the problem it was trained for. Run transfer to change it."
         )
 
+    from ptotransfer.adaptation.bundle import Bundle
     from ptotransfer.reporting import text
     from ptotransfer.reporting.sheets import write_csv, write_workbook
-    from ptotransfer.workflows.transfer.bundle import Bundle
 
     problem = options.build_problem(arguments) if arguments.problem else None
     bundle = Bundle.load(arguments.bundle, problem)

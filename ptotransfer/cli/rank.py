@@ -70,7 +70,7 @@ def _rank(arguments: argparse.Namespace) -> "RankSummary":
     problem, domains = measuring.prepare(arguments, table)
     sources, left_out = domains.sources_for(target)
 
-    from ptotransfer.distance.ranking.rank import rank_sources
+    from ptotransfer.ranking.rank import rank_sources
     from ptotransfer.reporting.ranking.summary import RankSummary
 
     options = measuring.given(

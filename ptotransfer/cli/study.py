@@ -12,14 +12,14 @@ from ptotransfer.cli.executor_options import add_executor_options, build_executo
 from ptotransfer.cli.lightning.configs import load_yaml
 from ptotransfer.cli.table_options import make_parser
 from ptotransfer.errors import InputError
+from ptotransfer.experiments.study.config import StudyConfig
 from ptotransfer.files import to_json
 from ptotransfer.reporting import text
 from ptotransfer.resources import find_config, presets
-from ptotransfer.workflows.study.config import StudyConfig
 
 if TYPE_CHECKING:
-    from ptotransfer.workflows.study.plan import Study
-    from ptotransfer.workflows.study.tables import Tables
+    from ptotransfer.experiments.study.plan import Study
+    from ptotransfer.experiments.study.tables import Tables
 
 _DESCRIPTION = """\
 Train a model on each source, measure its regret in the target, and relate that to the distance
@@ -45,11 +45,11 @@ def main(command: str, argv: list[str]) -> None:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # for a user's classes, as under `python -m`
 
-    from ptotransfer.workflows.store import Store
-    from ptotransfer.workflows.study import outputs
-    from ptotransfer.workflows.study.gallery import draw_all
-    from ptotransfer.workflows.study.plan import run_study
-    from ptotransfer.workflows.study.tables import make_tables
+    from ptotransfer.experiments.study import outputs
+    from ptotransfer.experiments.study.gallery import draw_all
+    from ptotransfer.experiments.study.plan import run_study
+    from ptotransfer.experiments.study.tables import make_tables
+    from ptotransfer.jobs.store import Store
 
     folder = arguments.output / config.name
     outputs.check_folder(folder, arguments.overwrite)
@@ -65,7 +65,7 @@ def main(command: str, argv: list[str]) -> None:
     else:
         print(f"{_summary(study, tables)}\n\nReport: {folder / outputs.REPORT}")
     if arguments.wandb is not None:
-        from ptotransfer.workflows.study.tracking import log_study
+        from ptotransfer.experiments.study.tracking import log_study
 
         log_study(arguments.wandb, folder, study, tables, pictures)
     study.outcome.check()
@@ -128,8 +128,8 @@ def _set(settings: Any, keys: list[str], value: object, flag: str) -> None:
 
 
 def _summary(study: "Study", tables: "Tables") -> str:
-    from ptotransfer.workflows.study.report import verdict
-    from ptotransfer.workflows.study.words import heading, summary_table, undefined_note
+    from ptotransfer.experiments.study.report import verdict
+    from ptotransfer.experiments.study.words import heading, summary_table, undefined_note
 
     parts = []
     for (problem, outcome), part in tables["summary"].groupby(["problem", "outcome"], sort=False):

@@ -12,12 +12,12 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ptotransfer.datasets.table.spec import DATE_PARTS, FileOptions, TableSpec
 from ptotransfer.errors import InputError, unknown_name
+from ptotransfer.tables.spec import DATE_PARTS, FileOptions, TableSpec
 
 if TYPE_CHECKING:
-    from ptotransfer.datasets.table.table import Table
     from ptotransfer.problems.base import DecisionProblem
+    from ptotransfer.tables.table import Table
 
 _PROBLEMS = ("Newsvendor", "TopK", "Inventory", "ShortestPath")
 _PROBLEM_ARGUMENT = re.compile(r"--problem\.(?:init_args\.)?([\w-]+)(?:=(.*))?", re.DOTALL)
@@ -227,7 +227,7 @@ def _given(arguments: argparse.Namespace, cls: type) -> dict[str, Any]:
 
 def load_table(arguments: argparse.Namespace) -> "Table":
     """Read the table and warn of its notes. Call it first: it does not wait for torch."""
-    from ptotransfer.datasets.table.reading import read_table
+    from ptotransfer.tables.reading import read_table
 
     table = read_table(arguments.files, table_spec(arguments))
     for note in table.notes:

@@ -46,8 +46,8 @@ def main(command: str, argv: list[str]) -> None:
     _check_output(arguments)
     table, problem = options.load_table(arguments), options.build_problem(arguments)
 
+    from ptotransfer.adaptation.run import transfer_table
     from ptotransfer.specs import to_spec
-    from ptotransfer.workflows.transfer.run import transfer_table
 
     to_spec(problem)  # a problem that cannot be saved is refused before the work
     result = transfer_table(
@@ -68,7 +68,7 @@ def main(command: str, argv: list[str]) -> None:
 
 
 def _check_output(arguments: argparse.Namespace) -> None:
-    from ptotransfer.datasets.table.formats import named_as_table
+    from ptotransfer.tables.formats import named_as_table
 
     check_outputs(arguments, output=())
     if named_as_table(arguments.output):

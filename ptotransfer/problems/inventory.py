@@ -100,8 +100,11 @@ class Inventory(DecisionProblem):
         off = (totals - 1).abs() > _PROBABILITY_SLACK
         if (row := first_row(off | (labels < 0))) is not None:
             raise InputError(
-                f"{name}: row {row} is {[round(p, 4) for p in labels[row].tolist()]}. Inventory "
-                "needs probabilities that sum to 1: divide by their sum, or end on a softmax."
+                f"is {[round(p, 4) for p in labels[row].tolist()]}.",
+                argument=name,
+                row=row,
+                remedy="Inventory "
+                "needs probabilities that sum to 1: divide by their sum, or end on a softmax.",
             )
 
     def _costs(self, decisions: Tensor) -> tuple[Tensor, Tensor]:

@@ -52,7 +52,9 @@ class Newsvendor(DecisionProblem):
 
     def check_labels(self, labels: Tensor, name: str) -> None:
         if (row := first_row(labels < 0)) is not None:
-            raise InputError(f"{name}: row {row} has a negative demand. Correct it, or make it 0.")
+            raise InputError(
+                "has a negative demand.", argument=name, row=row, remedy="Correct it, or make it 0."
+            )
 
     def _cost(self, short: Tensor) -> Tensor:
         return self.underage * short.relu() + self.overage * (-short).relu()

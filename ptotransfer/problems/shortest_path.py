@@ -62,7 +62,10 @@ class ShortestPath(DecisionProblem):
         _check_grids(labels, name)
         if (row := first_row(labels < 0)) is not None:
             raise InputError(
-                f"{name}: row {row} has a negative cost. ShortestPath needs costs of 0 or more."
+                "has a negative cost.",
+                argument=name,
+                row=row,
+                remedy="ShortestPath needs costs of 0 or more.",
             )
 
 

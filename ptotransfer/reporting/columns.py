@@ -4,8 +4,8 @@ import re
 import textwrap
 from collections import Counter
 
-from ptotransfer.datasets.table.encoding import Encoding
 from ptotransfer.reporting import text
+from ptotransfer.tables.encoding import Encoding
 
 HEADER = ("used as", "columns")
 _MOST_NAMES = 20

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from ptotransfer.datasets.table.names import column_key
 from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.tables.names import column_key
 
 _HEADINGS = {"Newsvendor": "order", "Inventory": "order", "TopK": "chosen"}
 _DIGITS = 7

@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from ptotransfer.datasets.table.domains import Domains
-from ptotransfer.datasets.table.names import listing
 from ptotransfer.distance.matrix import Pair
 from ptotransfer.distance.result import Distance
 from ptotransfer.distance.terms import Terms
 from ptotransfer.reporting import text
 from ptotransfer.reporting.columns import column_uses, describe_columns
+from ptotransfer.tables.domains import Domains
+from ptotransfer.tables.names import listing
 
 _TARGETS_ACROSS = 12
 

@@ -14,8 +14,8 @@ import pandas as pd
 import pytest
 import yaml
 
+from ptotransfer.experiments.study import outputs
 from ptotransfer.resources import presets
-from ptotransfer.workflows.study import outputs
 from support.commands import refusal, result, run
 from support.studies import MARKUP, write_config
 from support.wandb_runs import OfflineRun, offline

@@ -6,8 +6,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from ptotransfer.cli.main import main
-from ptotransfer.datasets.table.reading import read_table
-from ptotransfer.datasets.table.spec import FileOptions, TableSpec
+from ptotransfer.tables.reading import read_table
+from ptotransfer.tables.spec import FileOptions, TableSpec
 
 LEVELS = {"007": 1000, "17": 1050, "NA": 1400, "Köln": 2500}
 """Each store's usual demand: '007' is the closest to '17', and 'Köln' the farthest."""

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ptotransfer.distance.ranking.result import RankedSource
+from ptotransfer.ranking.result import RankedSource
 from ptotransfer.reporting.heat_map import short_name
 from ptotransfer.reporting.style import BLUE, GRAY, TERM_COLORS, figure
 

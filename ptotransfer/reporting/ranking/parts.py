@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ptotransfer.datasets.table.columns import Column
-from ptotransfer.datasets.table.encoding import Encoding
-from ptotransfer.datasets.table.table import Table
 from ptotransfer.distance.explain import Explanation
 from ptotransfer.reporting import text
+from ptotransfer.tables.columns import Column
+from ptotransfer.tables.encoding import Encoding
+from ptotransfer.tables.table import Table
 
 DECISIONS = "(decisions)"
 _ROWS_SHOWN = 5

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ptotransfer.datasets.table.domains import Domains
-from ptotransfer.distance.ranking.result import RankedSource, Ranking
 from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.ranking.result import RankedSource, Ranking
 from ptotransfer.reporting import text
 from ptotransfer.reporting.columns import column_uses, describe_columns
+from ptotransfer.tables.domains import Domains
 
 _LARGE_RATIO = 1.5
 

@@ -1,8 +1,6 @@
 """From somebody's batches to `Instances`."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,17 +24,6 @@ def check_unpack(unpack: Unpack) -> None:
     pair = isinstance(unpack, list | tuple) and len(unpack) == 2
     if not callable(unpack) and not (pair and all(isinstance(key, int | str) for key in unpack)):
         raise InputError(f"unpack is {unpack!r}. {_UNPACK}")
-
-
-@contextmanager
-def numbered(rows: Sequence[Any]) -> Iterator[None]:
-    """Make errors about a sample name each row as its dataset does, by its entry in ``rows``."""
-    try:
-        yield
-    except InputError as error:
-        known = {f"row {position}": f"row {row}" for position, row in enumerate(rows)}
-        error.args = (re.sub(r"\brow \d+", lambda at: known.get(at[0], at[0]), str(error)),)
-        raise
 
 
 def collect(batches: Iterable[Any], unpack: Unpack, limit: int) -> Instances:

@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from ptotransfer.distance.watch import Sample
-from ptotransfer.errors import InputError
+from ptotransfer.errors import InputError, numbered
 from ptotransfer.instances import Instances
 from ptotransfer.specs import from_spec
-from ptotransfer.training.callback.batches import Unpack, collect, numbered
+from ptotransfer.training.callback.batches import Unpack, collect
 from ptotransfer.training.callback.isolation import generators_restored
 from ptotransfer.training.callback.loaders import DEFAULT_BATCH_SIZE, drawn, private_loader
 from ptotransfer.training.data.base import Split, SplitDataModule

@@ -8,10 +8,9 @@ from typing import Any
 from torch import nn
 
 from ptotransfer.distance.watch import Origin, Reading, Sample, Watch
-from ptotransfer.errors import InputError, naming
+from ptotransfer.errors import InputError, naming, numbered
 from ptotransfer.instances import Instances
 from ptotransfer.problems.base import DecisionProblem
-from ptotransfer.training.callback.batches import numbered
 from ptotransfer.training.callback.data import Reader
 from ptotransfer.training.callback.probe import Probe
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from ptotransfer.datasets.sampling import random_stream
-from ptotransfer.datasets.table.encoding import Encoding
-from ptotransfer.datasets.table.formats import files_at
-from ptotransfer.datasets.table.names import listing
-from ptotransfer.datasets.table.reading import read_table
-from ptotransfer.datasets.table.spec import TableSpec
-from ptotransfer.datasets.table.table import Table
 from ptotransfer.errors import InputError, check_number
 from ptotransfer.instances import Instances
+from ptotransfer.tables.encoding import Encoding
+from ptotransfer.tables.formats import files_at
+from ptotransfer.tables.names import listing
+from ptotransfer.tables.reading import read_table
+from ptotransfer.tables.spec import TableSpec
+from ptotransfer.tables.table import Table
 from ptotransfer.training.data.base import SPLITS, Split, SplitDataModule
 
 

@@ -1,0 +1,1 @@
+"""Experiments that run many trainings or comparisons: `backtest`, `study` and `drift`."""

@@ -1,0 +1,122 @@
+"""Which figures a study has, in the paper's order, each with its caption."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ptotransfer.experiments.study import figures, shifts
+from ptotransfer.experiments.study.building import build_problem
+from ptotransfer.experiments.study.domains import load_source, load_target
+from ptotransfer.experiments.study.plan import FIXED_WEIGHTS, Study
+from ptotransfer.experiments.study.tables import Tables, Trial
+
+TITLES = {
+    "summary": "What foretells transfer",
+    "1-example": "1. Why decisions matter",
+    "2-weights": "2. The weights",
+    "3-transfer": "3. Distance against transfer",
+    "4-disparity": "4. Labels against decisions",
+    "5-problems": "5. One shift, several problems",
+    "6-shifts": "6. The shifts",
+    "7-target-rows": "7. How many target rows it takes",
+}
+"""Each figure's heading, by the name of its file."""
+
+_SOURCES_DRAWN = 10
+_REDRAWN = "In this figure, a source that takes a seed has the target's, to show the shift alone."
+
+
+class Picture(NamedTuple):
+    """One figure of a study."""
+
+    name: str
+    drawn: Figure
+    caption: str
+
+
+def draw_all(study: Study, tables: Tables) -> Iterator[Picture]:
+    """The figures that apply. Those of one case show the first problem and the first seed."""
+    config = study.config
+    (called, spec), seed = next(iter(config.problems.items())), config.seeds[0]
+    trial, problem = Trial(study, called, seed), build_problem(spec)
+    fits = figures.where(tables["weightings"], problem=called).dropna()
+    outcomes = [o for o in config.outcomes if o == config.outcome or o in set(fits.outcome)]
+    shown, target = _examples(trial), load_target(config, seed)
+    names = dict.fromkeys([*trial.names[:_SOURCES_DRAWN], *shown])
+    sources = {name: load_source(config, seed, name, like_target=True).train for name in names}
+
+    yield Picture(
+        "summary",
+        figures.draw_summary(tables, called, config.outcome),
+        "A bar is the mean over seeds. Only the rows tuned on the outcome have seen the regrets "
+        "that they explain.",
+    )
+    trained = {name: trial.result("training on", name) for name in shown[:2]}
+    if shifts.has_curves(problem, target.train) and sum(map(bool, trained.values())) == 2:
+        assert target.test is not None
+        plain, aware = (
+            figures.distances_at(tables, called, seed, w) for w in FIXED_WEIGHTS.values()
+        )
+        bars = {
+            "Distance\nwithout decisions": plain,
+            "Distance\nwith decisions": aware,
+            "Mean regret\nin the target": trial.regrets("zero_shot"),
+        }
+        rows = [trial.names.index(name) for name in trained]
+        predictions = {name: result["prediction"] for name, result in trained.items()}
+        row, values = target.test.take(slice(1)), {k: v[rows] for k, v in bars.items()}
+        yield Picture(
+            "1-example",
+            shifts.draw_example(problem, row, predictions, values),
+            f"The models of two sources choose for the target (seed {seed}, fixed weights). A "
+            "useful distance is smaller for the source whose model has less regret.",
+        )
+    yield Picture(
+        "2-weights",
+        figures.draw_triangles(tables, called, outcomes),
+        "Mean R² over seeds for each of the 91 weightings. A corner gives all the weight to its "
+        "term, so the left edge ignores decisions.",
+    )
+    yield Picture(
+        "3-transfer",
+        figures.draw_scatters(tables, called, seed, outcomes),
+        f"A point is a source (seed {seed}), and weights are for features, labels and decisions. "
+        "The paper's transferability is a straight-line function of this regret: R² is the same.",
+    )
+    # The sources here may share the target's training rows, but never its test rows.
+    others = target.test or target.train
+    yield Picture(
+        "4-disparity",
+        shifts.draw_disparities(problem, sources, others),
+        f"A point pairs one of {shifts.PAIRED_ROWS} target rows with one of as many from each of "
+        f"{len(sources)} sources (seed {seed}, unscaled). The weaker the correlation, the more the "
+        f"decision term says that the label term does not. {_REDRAWN}",
+    )
+    if len(config.problems) > 1:
+        yield Picture(
+            "5-problems",
+            figures.draw_problems(tables, seed, outcomes),
+            f"The same sources under each problem (seed {seed}). Without decisions a source has "
+            "one distance, whatever the problem.",
+        )
+    yield Picture(
+        "6-shifts",
+        shifts.draw_shifts(problem, sources, target.train, shown),
+        f"How some sources differ from the target (seed {seed}). {_REDRAWN}",
+    )
+    if "target_rows" in tables:
+        yield Picture(
+            "7-target-rows",
+            figures.draw_target_rows(tables, outcomes),
+            "The scores see only some of the target's rows, and the regrets stay as they are. "
+            "Lines are means over seeds, and bands their 95% intervals.",
+        )
+
+
+def _examples(trial: Trial) -> list[str]:
+    """The sources that the config names, or else those with the least and the most regret."""
+    order = np.argsort(np.nan_to_num(trial.regrets("zero_shot"), nan=np.inf), kind="stable")
+    named = [str(name) for name in trial.study.config.examples]
+    return named or [trial.names[order[0]], trial.names[order[-1]]]

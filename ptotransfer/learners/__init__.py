@@ -1,0 +1,1 @@
+"""Learners: each trains one kind of model, behind one protocol."""

@@ -1,0 +1,220 @@
+"""A table of instances, each with its domain, its date and its place in a file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ptotransfer.errors import InputError, unknown_name
+from ptotransfer.tables.columns import Column
+from ptotransfer.tables.names import quoted
+from ptotransfer.tables.sheet import Sheet, cell_text
+
+Date = np.datetime64 | str
+
+
+@dataclass(frozen=True)
+class Origins:
+    """Where rows came from.
+
+    Attributes:
+        files: Each file's path, and whether it counts in lines or rows.
+        file_codes: For each row, its index into `files`.
+        lines: For each row, its line in that file.
+    """
+
+    files: tuple[tuple[str, str], ...]
+    file_codes: np.ndarray
+    lines: np.ndarray
+
+    @classmethod
+    def of(cls, sheets: Sequence[Sheet]) -> "Origins":
+        """The rows of these files, end to end."""
+        return cls(
+            tuple((sheet.file, sheet.unit) for sheet in sheets),
+            np.repeat(np.arange(len(sheets), dtype=np.int32), [len(sheet) for sheet in sheets]),
+            np.concatenate([sheet.lines for sheet in sheets]),
+        )
+
+    def take(self, rows: np.ndarray) -> "Origins":
+        """The origins of `rows`, in the shape of `rows`."""
+        return replace(self, file_codes=self.file_codes[rows], lines=self.lines[rows])
+
+    def locate(self, at: int | tuple[int, ...]) -> str:
+        """Such as `sales.csv, line 7`."""
+        file, unit = self.files[np.ravel(self.file_codes[at])[0]]
+        return f"{file}, {unit} {np.min(self.lines[at])}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """How a file's rows and columns make instances. Names are spelled as in the file.
+
+    Attributes:
+        labels: The label columns.
+        label_shape: One instance's labels: (label columns,), (items,), or an array's own shape.
+        domain: The column of domains, if there is one.
+        date: The column that orders instances in time, if there is one.
+        date_parts: What a date feature becomes.
+        instance: The columns that group a long table's rows; empty for a wide table.
+        item: The column that names a long table's items. Without it, items are nameless and are
+            sorted by their features.
+        items: The items' names, in the order of the item axis.
+        where: The conditions that the rows met.
+    """
+
+    labels: tuple[str, ...]
+    label_shape: tuple[int, ...]
+    domain: str | None = None
+    date: str | None = None
+    date_parts: tuple[str, ...] = ()
+    instance: tuple[str, ...] = ()
+    item: str | None = None
+    items: tuple[str, ...] = ()
+    where: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.labels or min(self.label_shape, default=1) < 1:
+            raise InputError("A layout needs labels.")
+
+    @property
+    def long(self) -> bool:
+        """Whether several rows make one instance."""
+        return bool(self.instance)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """Typed, checked instances in file order, not yet encoded. Selecting from it is cheap.
+
+    Attributes:
+        layout: The columns' roles.
+        columns: The feature columns, ordered by name, with values (n,) or (n, items).
+        labels: (n, *label_shape) in the user's units; NaN throughout a domain without labels.
+        domain: Each instance's domain, as a category (n,).
+        dates: Each instance's date, `datetime64[s]` (n,), or None.
+        origins: Each instance's place in its file, (n,) or (n, items).
+        notes: Warnings for the user, and everything that was left out.
+    """
+
+    layout: Layout
+    columns: tuple[Column, ...]
+    labels: np.ndarray
+    domain: Column
+    dates: np.ndarray | None
+    origins: Origins
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def domains(self) -> tuple[str, ...]:
+        """The names of the domains that have instances, in natural order."""
+        return tuple(self.domain.levels[code] for code in np.unique(self.domain.values))
+
+    @property
+    def has_labels(self) -> np.ndarray:
+        """Which instances have labels, shape (n,)."""
+        return np.asarray(~np.isnan(self.labels).any(axis=tuple(range(1, self.labels.ndim))))
+
+    @property
+    def labeled(self) -> bool:
+        """Whether every instance has labels."""
+        return bool(self.has_labels.all())
+
+    def find_domain(self, name: str, role: str = "domain") -> str:
+        """The domain that a user means by `name`, which may be the path of its file."""
+        known = self.domains
+        files = [file for file, _ in self.origins.files if Path(file) == Path(name)]
+        spellings = (cell_text(name), *files, *(cell_text(Path(f).stem) for f in files))
+        for code in self.domain.codes(spellings):
+            if code is None:
+                continue
+            if (found := self.domain.levels[code]) not in known:
+                raise InputError(
+                    f"The {role}, {self.describe_domain(found)}, has no instance left: all were "
+                    "left out as incomplete or too few. The warnings above say why."
+                )
+            return found
+        error = unknown_name(role, name, known)
+        if self.layout.where:
+            raise InputError(f"{error} Those have rows where {' and '.join(self.layout.where)}.")
+        if self.layout.domain is None and len(known) == 1:
+            raise InputError(f"{error} If a column names the domains, pass it as --domain.")
+        raise error
+
+    def rows(
+        self,
+        domains: str | Sequence[str] | None = None,
+        *,
+        start: Date | None = None,
+        stop: Date | None = None,
+    ) -> np.ndarray:
+        """The indices of some domains' instances with `start <= date < stop`, in file order."""
+        keep = np.ones(len(self), dtype=bool)
+        if domains is not None:
+            codes = {level: code for code, level in enumerate(self.domain.levels)}
+            names = [domains] if isinstance(domains, str) else domains
+            wanted = [codes[name if name in codes else self.find_domain(name)] for name in names]
+            keep = np.isin(self.domain.values, wanted)
+        for bound, inside in ((start, np.greater_equal), (stop, np.less)):
+            if bound is not None:
+                if self.dates is None:
+                    raise InputError("The table has no dates. Name their column with --date.")
+                keep &= inside(self.dates, np.datetime64(bound))
+        return np.flatnonzero(keep)
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """The instances at these indices, or where this mask is true."""
+        return replace(
+            self,
+            columns=tuple(column.take(rows) for column in self.columns),
+            labels=self.labels[rows],
+            domain=self.domain.take(rows),
+            dates=None if self.dates is None else self.dates[rows],
+            origins=self.origins.take(rows),
+        )
+
+    def select(
+        self,
+        domains: str | Sequence[str] | None = None,
+        *,
+        start: Date | None = None,
+        stop: Date | None = None,
+    ) -> "Table":
+        """The table of `rows(domains, start=start, stop=stop)`."""
+        return self.take(self.rows(domains, start=start, stop=stop))
+
+    def rows_by_domain(self) -> dict[str, np.ndarray]:
+        """The indices of each domain's instances, found in one pass."""
+        order = np.argsort(self.domain.values, kind="stable")
+        codes, starts = np.unique(self.domain.values[order], return_index=True)
+        groups = zip(codes, np.split(order, starts[1:]), strict=False)
+        return {self.domain.levels[code]: rows for code, rows in groups}
+
+    def by_domain(self) -> dict[str, "Table"]:
+        """Each domain's own table."""
+        return {name: self.take(rows) for name, rows in self.rows_by_domain().items()}
+
+    def chronological(self) -> "Table":
+        """The instances from earliest to latest; in file order if there are no dates."""
+        return self if self.dates is None else self.take(np.argsort(self.dates, kind="stable"))
+
+    def label_scale(self) -> float:
+        """The mean size of these labels, or 1 where they are all zero or absent.
+
+        It is one number for all items, so that dividing by it changes no ranking of items and no
+        path, and scales order quantities by the same factor.
+        """
+        scale = float(np.abs(self.labels).mean()) if len(self) else 0.0
+        return scale if scale > 0 else 1.0
+
+    def locate(self, index: int) -> str:
+        """Where an instance starts, such as `sales.csv, line 7`."""
+        return self.origins.locate(index)
+
+    def describe_domain(self, name: str) -> str:
+        """Such as `store '17'`."""
+        return f"{self.layout.domain or 'domain'} {quoted(name)}"

@@ -1,1 +1,0 @@
-"""Work of many trainings: studies, transfer and backtests."""

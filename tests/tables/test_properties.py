@@ -1,0 +1,73 @@
+"""Whatever the file, the outcome is the right table or a clear refusal."""
+
+import csv
+import io
+from contextlib import suppress
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ptotransfer import InputError
+from ptotransfer.tables.encoding import Encoding
+from support.tables import column, read, sales, write
+
+DATE_PATTERNS = ("%Y-%m-%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%Y%m%d")
+NAMES = st.sampled_from(["007", "NA", "Köln", "1.0", 'a "b"', "x;y,z", "two\nlines", "=1", "Total"])
+ROWS = st.tuples(
+    NAMES,
+    st.dates(np.datetime64("1990-01-01").item(), np.datetime64("2060-01-01").item()),
+    st.integers(-(10**8), 10**8),
+)
+PIECES = st.sampled_from([*',;\t"\n\r .-0', "y", "x", "1e999", "NA", "2024-02-30", "\ufeff", "é"])
+CLEAN = sales(3).to_csv(index=False)
+
+
+@settings(max_examples=60)
+@given(
+    rows=st.lists(ROWS, min_size=2, max_size=6),
+    separator=st.sampled_from(",;\t"),
+    marks=st.sampled_from([(".", ""), (",", ""), (".", ","), (",", "."), (",", " ")]),
+    places=st.integers(0, 4),
+    pattern=st.sampled_from(DATE_PATTERNS),
+    line_end=st.sampled_from(["\n", "\r\n"]),
+    title=st.sampled_from(["", "\ufeff", "Sales; 2024, by store\n\n"]),
+)
+def test_any_spelling_gives_the_values_or_names_its_flag(
+    tmp_path_factory, rows, separator, marks, places, pattern, line_end, title
+):
+    rows = [(name, day, digits / 10**places) for name, day, digits in rows] * 2
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator=line_end)
+    writer.writerow(["store", "date", "y"])
+    for name, day, y in rows:
+        number = f"{y:_.{places}f}".replace(".", marks[0]).replace("_", marks[1])
+        writer.writerow([name, day.strftime(pattern), number])
+    path = write(tmp_path_factory.getbasetemp(), title + text.getvalue())
+    options = {}
+    if separator == "," and marks[1] == ".":  # Among commas, 1.234 is taken at its word.
+        options["decimal"] = ","
+    try:
+        table = read(path, domain="store", **options)
+    except InputError as error:
+        if not ("may " in str(error) and "Pass --d" in str(error)):
+            raise
+        table = read(path, domain="store", decimal=marks[0], date_format=pattern)
+    domains = [table.domain.text(row) for row in range(len(table))]
+    found = zip(domains, column(table, "date"), table.labels[:, 0], strict=True)
+    assert list(found) == [(name, str(day), y) for name, day, y in rows]
+
+
+@settings(max_examples=100)
+@given(
+    edits=st.lists(st.tuples(st.integers(0, len(CLEAN)), st.integers(0, 9), PIECES), max_size=4),
+    roles=st.sampled_from([{}, {"instance": "date", "item": "store"}, {"drop_incomplete": True}]),
+)
+def test_a_damaged_file_is_refused_or_gives_finite_instances(tmp_path_factory, edits, roles):
+    text = CLEAN
+    for at, length, piece in edits:
+        text = text[:at] + piece + text[at + length :]
+    with suppress(InputError):
+        table = read(write(tmp_path_factory.getbasetemp(), text), labels="demand", **roles)
+        assert np.isfinite(Encoding.fit(table).features(table)).all()
+        assert np.isfinite(table.labels).all()
