@@ -1,6 +1,7 @@
 """``python -m benchmarks NAME ...`` prints one Markdown table for the named benchmarks."""
 
 import argparse
+import inspect
 import os
 import pkgutil
 from dataclasses import astuple
@@ -22,6 +23,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(names)}")
     parser.add_argument("--quick", action="store_true", help="small inputs, to check that it runs")
+    parser.add_argument(
+        "--panels", type=Path, metavar="FOLDER", help="real panels that are not shipped"
+    )
     options = parser.parse_args()
     if unknown := set(options.names) - set(names):
         parser.error(f"no benchmark named {', '.join(unknown)}; choose from {', '.join(names)}")
@@ -30,7 +34,9 @@ def main() -> None:
     )
     print("| Work | ptotransfer | Peer | Ratio |\n|---|---|---|---|")
     for name in options.names or SPEED:
-        for row in import_module(f"benchmarks.{name}").run(options.quick):
+        run = import_module(f"benchmarks.{name}").run
+        panels = [options.panels] if "panels" in inspect.signature(run).parameters else []
+        for row in run(options.quick, *panels):
             print(f"| {' | '.join(astuple(row))} |", flush=True)
 
 
