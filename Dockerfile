@@ -20,6 +20,9 @@ RUN rm -r include \
 
 FROM debian:12-slim
 COPY --from=build --chown=0:0 /opt/conda/envs/app /opt/conda/envs/app
+# W&B's uploader reads the system's certificates.
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates \
+    && rm -r /var/lib/apt/lists
 RUN useradd --uid 1000 app && install -d -o app /data
 # Caches go under /tmp, and torch is told a user name, so that the image runs under any user id.
 ENV PATH=/opt/conda/envs/app/bin:$PATH HOME=/tmp USER=app

@@ -14,9 +14,9 @@ from benchmarks.harness import Row
 from ptotransfer.cli.study import read_study
 from ptotransfer.experiments.study.domains import load_source, load_target
 from ptotransfer.experiments.study.plan import run_study
-from ptotransfer.experiments.study.statistics import correlation
 from ptotransfer.experiments.study.tables import Trial
 from ptotransfer.jobs.store import Store
+from ptotransfer.statistics import correlation
 
 WEIGHTS = [(0.75, 0, 0.25), (0.9, 0, 0.1), (0.95, 0, 0.05)]
 QUICK = "--seeds 0 --sources 4 --data.train_size 35 --target.train_size 10 --target.test_size 10"

@@ -4,18 +4,24 @@ import dataclasses
 import json
 import math
 import os
+import re
 import secrets
 import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from ptotransfer.errors import InputError, option
+
+if sys.platform != "win32":
+    import fcntl
+
+_PARTIAL = ".partial-"
+_PARTIALS = f"{_PARTIAL}{'[0-9a-f]' * 12}*"
 
 
 @contextmanager
@@ -23,25 +29,50 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
     """Yield a hidden neighbour of ``path`` to write, which replaces it if the block succeeds.
 
     The neighbour keeps the suffix, for writers that choose a format by it. A kill can leave one
-    behind, so code that lists a folder skips names that start with a dot.
+    behind, which the next write to that folder clears. Until then, code that lists a folder skips
+    names that start with a dot.
     """
     path = Path(path)
     refuse_irregular(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{secrets.token_hex(6)}{path.suffix}")
+    _clear_abandoned(path.parent)
+    partial = path.with_name(f"{_PARTIAL}{secrets.token_hex(6)}{path.suffix}")
     try:
-        yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
-        if path.exists():
-            shutil.copymode(path, partial)  # a private file stays private
-        partial.replace(path)
+        with _claim(partial) as held:
+            yield partial
+            os.fsync(held.fileno())
+            if path.exists():
+                shutil.copymode(path, partial)  # a private file stays private
+            if sys.platform == "win32":  # it renames no open file
+                held.close()
+            partial.replace(path)
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _claim(partial: Path) -> BinaryIO:
+    """Create a file and mark it as in use, for as long as it is open and its process lives."""
+    while True:
+        held = partial.open("ab")
+        if sys.platform != "win32":  # there, being open is the mark
+            with suppress(OSError):  # a file system without locks, where nothing is cleared either
+                fcntl.flock(held, fcntl.LOCK_EX)
+        if partial.exists():  # else another writer cleared it before it was marked
+            return held
+        held.close()
+
+
+def _clear_abandoned(folder: Path) -> None:
+    """Remove the partial files of writers that were killed, and leave those of living ones."""
+    for partial in folder.glob(_PARTIALS):
+        with suppress(OSError), ExitStack() as stack:
+            if sys.platform != "win32":
+                fcntl.flock(stack.enter_context(partial.open("ab")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            partial.unlink()
 
 
 def write_text(path: str | Path, text: str) -> None:
@@ -80,7 +111,13 @@ def plain(data: Any) -> Any:
 def shell_command(words: Iterable[object]) -> str:
     """Words such as file names, quoted so that they can be pasted into this platform's shell."""
     texts = [str(word) for word in words]
-    return subprocess.list2cmdline(texts) if sys.platform == "win32" else shlex.join(texts)
+    if sys.platform != "win32":
+        return shlex.join(texts)
+    # subprocess.list2cmdline leaves < and & bare, and both of Windows' shells act on them.
+    bare = re.compile(r"[\w.:=+/\\-]+").fullmatch
+    return " ".join(
+        text if bare(text) else '"{}"'.format(text.replace('"', '""')) for text in texts
+    )
 
 
 def refuse_irregular(path: Path) -> None:

@@ -72,5 +72,10 @@ def test_every_command_has_help_with_an_example_and_json(command):
     assert re.search(rf"(?is)examples?:.*ptotransfer {command}", ended.out)
 
 
+def test_the_images_last_stage_has_certificates_for_wandb():
+    last_stage = (ROOT / "Dockerfile").read_text("utf-8").rpartition("\nFROM ")[2]
+    assert re.search(r"apt-get install .*ca-certificates", last_stage)
+
+
 def test_a_mistyped_command_gets_the_nearest():
     assert "Did you mean 'rank'?" in refusal("rnak")

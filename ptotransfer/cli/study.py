@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from ptotransfer.cli.executor_options import add_executor_options, build_executor
-from ptotransfer.cli.lightning.configs import load_yaml
 from ptotransfer.cli.table_options import make_parser
 from ptotransfer.errors import InputError
 from ptotransfer.experiments.study.config import StudyConfig
 from ptotransfer.files import to_json
 from ptotransfer.reporting import text
 from ptotransfer.resources import find_config, presets
+from ptotransfer.yaml_files import load_yaml
 
 if TYPE_CHECKING:
     from ptotransfer.experiments.study.plan import Study

@@ -1,18 +1,22 @@
 """Where work runs: in this process, or on Ray."""
 
-import logging
-import os
 import traceback
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from types import ModuleType
 from typing import Any, Self, TypeVar
-from unittest.mock import patch
 
-from ptotransfer.errors import InputError, check_count, check_number, require_extra, unknown_name
+from ptotransfer.errors import (
+    InputError,
+    check_count,
+    check_number,
+    option,
+    require_extra,
+    unknown_name,
+)
+from ptotransfer.jobs.ray_connection import connect
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -119,7 +123,7 @@ class RayExecutor(Executor):
         """How many calls the cluster can run at once, connecting to it first if need be."""
         if not self._ray.is_initialized():
             self._started = True
-            _connect(self._ray, self.address)
+            connect(self._ray, self.address)
         have = self._ray.cluster_resources()
         wanted = {"CPU": self.cpus, "GPU": self.gpus}
         slots = min(int(have.get(name, 0) / amount) for name, amount in wanted.items() if amount)
@@ -148,7 +152,11 @@ def make_executor(
     if name == "ray":
         return RayExecutor(address, cpus=cpus, gpus=gpus, retries=retries)
     if address is not None or cpus != 1 or gpus:
-        raise InputError("An address, CPUs and GPUs for each job are Ray's. Add --executor ray.")
+        raise InputError(
+            "An address, CPUs and GPUs for each job are Ray's.",
+            argument="executor",
+            remedy=f"Add {option('executor', 'ray')}.",
+        )
     return LocalExecutor()
 
 
@@ -159,22 +167,3 @@ def _guarded(function: Callable[[T], R], item: T) -> R | Failure:
         return Failure(str(error))
     except Exception as error:
         return Failure(f"{type(error).__name__}: {error}", traceback.format_exc())
-
-
-def _connect(ray: ModuleType, address: str | None) -> None:
-    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}  # stdout is for results
-    if address is not None:
-        try:
-            ray.init(address, **quiet)
-        except (ConnectionError, ValueError) as error:
-            raise InputError(f"Cannot reach Ray at {address!r}: {error}") from error
-        return
-    # Ray has no options for these. Left alone it listens on the machine's outward address, and
-    # its API server asks cloud metadata services where it runs, even with usage statistics off.
-    private = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-    with (
-        patch.dict(os.environ, private),
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        patch("ray._private.node.Node.start_api_server"),
-    ):
-        ray.init("local", include_dashboard=False, **quiet)

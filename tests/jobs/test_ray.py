@@ -15,6 +15,7 @@ from ptotransfer.experiments.study.plan import run_study
 from ptotransfer.experiments.study.tables import make_tables
 from ptotransfer.jobs.executors import RayExecutor, make_executor
 from ptotransfer.jobs.job import Job
+from ptotransfer.jobs.ray_connection import private_settings
 from ptotransfer.jobs.runner import run_jobs
 from ptotransfer.jobs.store import Store
 from support.jobs import die, resources, square
@@ -34,6 +35,10 @@ def executor():
             assert started.map(lambda number: -number, range(9)) == [-n for n in range(9)]
             yield started
     assert not ray.is_initialized()
+
+
+def test_the_private_names_that_keep_ray_on_loopback_are_still_there():
+    assert [name for owner, name, _ in private_settings() if not hasattr(owner, name)] == []
 
 
 def test_ray_listens_on_loopback_alone_and_starts_no_api_server(executor):

@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 
 from ptotransfer.distance.terms import Terms
 from ptotransfer.experiments.study.plan import FIXED_WEIGHTS
-from ptotransfer.experiments.study.statistics import correlation
 from ptotransfer.experiments.study.tables import GRID, Tables, over_seeds, position
 from ptotransfer.experiments.study.words import OUTCOMES, method_name, two_places
 from ptotransfer.reporting.style import BLUE, GRAY, GREEN, INK, ORANGE, RED, figure
 from ptotransfer.reporting.text import cell
+from ptotransfer.statistics import correlation
 
 _CORNERS = np.array([[0.5, 0.75**0.5], [0.0, 0.0], [1.0, 0.0]])
 

@@ -9,7 +9,6 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from ptotransfer.distance.ground import Ground
-from ptotransfer.experiments.study.statistics import correlation
 from ptotransfer.experiments.study.words import two_places
 from ptotransfer.instances import Instances
 from ptotransfer.problems.base import DecisionProblem
@@ -18,6 +17,7 @@ from ptotransfer.problems.topk import TopK
 from ptotransfer.reporting.run.maps import draw_map, draw_path
 from ptotransfer.reporting.style import BLUE, INK, ORANGE, figure
 from ptotransfer.reporting.text import cell, number
+from ptotransfer.statistics import correlation
 
 PAIRED_ROWS = 12
 """How many rows of each domain `draw_disparities` pairs."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ptotransfer.distance.terms import Terms, weight_grid
 from ptotransfer.experiments.study.plan import FIXED_WEIGHTS, Study
-from ptotransfer.experiments.study.statistics import (
+from ptotransfer.statistics import (
     correlation,
     interval,
     judge,

@@ -11,10 +11,10 @@ from ptotransfer.experiments.study.config import StudyConfig
 from ptotransfer.experiments.study.figures import draw_scatters, scatter, where
 from ptotransfer.experiments.study.plan import Study
 from ptotransfer.experiments.study.report import verdict
-from ptotransfer.experiments.study.statistics import correlation, interval, judge
 from ptotransfer.experiments.study.tables import make_tables
 from ptotransfer.jobs.runner import Outcome
 from ptotransfer.reporting.style import BLUE, figure
+from ptotransfer.statistics import correlation, interval, judge
 from support.studies import TINY
 
 GRID = weight_grid()
