@@ -12,6 +12,7 @@ from torch import Tensor
 from ptotransfer.errors import InputError
 
 Array: TypeAlias = np.ndarray | Tensor
+Names: TypeAlias = tuple[str, ...]
 
 CHUNK_ELEMENTS = 1 << 22
 """How many values a temporary array may hold: 32 MB in float64."""
@@ -47,6 +48,32 @@ def moved(values: Tensor, device: torch.device | str = "cpu", *, double: bool = 
     if torch.device(device).type == "mps":
         return (values.float() if values.dtype == torch.float64 else values).to(device)
     return values.to(device).double() if double else values.to(device)
+
+
+def column_names(values: object) -> Names:
+    """The names of a DataFrame's columns. Other arrays have none, nor has pandas' own numbering."""
+    names = list(getattr(values, "columns", ()))
+    return () if names == list(range(len(names))) else tuple(map(str, names))
+
+
+def column_order(names: Names, wanted: Names, name: str) -> list[int]:
+    """Where each of the ``wanted`` columns stands among ``names``, those of the array ``name``.
+
+    One column against one needs no names to be matched, so theirs may differ.
+    """
+    if names == wanted or len(names) == len(wanted) == 1:
+        return list(range(len(names)))
+    places = {each: place for place, each in enumerate(names)}
+    if len(places) == len(names) and sorted(names) == sorted(wanted):
+        return [places[each] for each in wanted]
+    lacking, extra = [c for c in wanted if c not in places], sorted(set(names) - set(wanted))
+    faults = [f"{verb} {c[:8]}" for verb, c in (("lack", lacking), ("add", extra)) if c]
+    raise InputError(
+        f"The columns of {name} are matched by name, and these "
+        f"{' and '.join(faults) or 'repeat a name'}.",
+        argument=name,
+        remedy="Give both sides the same columns, or pass plain arrays to match them by position.",
+    )
 
 
 def check_finite(values: Tensor, name: str) -> None:

@@ -25,13 +25,8 @@ def class_path(cls: type) -> str:
 
 
 def to_spec(instance: object) -> Spec:
-    """Describe an object by its class and constructor arguments.
-
-    The arguments come from its ``init_args()`` method if it has one, and otherwise from the
-    attributes that share their names.
-    """
-    cls = type(instance)
-    given = instance.init_args() if hasattr(instance, "init_args") else _attributes(instance)
+    """Describe an object by its class and constructor arguments."""
+    cls, given = type(instance), constructor_arguments(instance)
     init_args = {key: plain_argument(each, f"{cls.__name__}.{key}") for key, each in given.items()}
     return {"class_path": class_path(cls), "init_args": init_args}
 
@@ -84,7 +79,10 @@ def find_class(path: str, base: type[T], *, trusted: bool = False) -> type[T]:
     return found
 
 
-def _attributes(instance: object) -> dict[str, object]:
+def constructor_arguments(instance: object) -> dict[str, Any]:
+    """What an object's ``init_args()`` returns, or else the attributes named as its arguments."""
+    if hasattr(instance, "init_args"):
+        return instance.init_args()
     cls = type(instance)
     parameters = inspect.signature(cls).parameters.values()
     names = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]

@@ -1,48 +1,24 @@
 """What every optimisation problem offers."""
 
 import functools
-import inspect
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
-from ptotransfer.arrays import as_float, as_tensor, check_finite, chunks
+from ptotransfer.arrays import check_finite, chunks, first_row
 from ptotransfer.errors import InputError
+from ptotransfer.instances import Context, take_context
+from ptotransfer.problems.batching import batched, takes_context
 
 _SOLVER_SLACK = 1e-3
 """By what share of the objective a decision may beat the optimum before that is suspect."""
 
-
-def batched(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Hand a method finite float tensors of one type, and answer in the caller's kind of array."""
-    signature = inspect.signature(method)
-    names = list(signature.parameters)[1:]
-
-    @functools.wraps(method)
-    def checked(self: "DecisionProblem", *arrays: object, **named: object) -> Any:
-        if named or len(arrays) != len(names):
-            arrays = signature.bind(self, *arrays, **named).args[1:]
-        tensors = _inputs(arrays, names[: len(arrays)])
-        source = f"{type(self).__name__}.{method.__name__}"
-        result = as_tensor(method(self, *tensors), source).to(tensors[0].device)
-        if result.shape[:1] != tensors[0].shape[:1]:
-            raise InputError(
-                f"{source} got {len(tensors[0])} rows and returned shape {tuple(result.shape)}. "
-                "It must return one row for each."
-            )
-        if method.__name__ == "objective" and result.ndim > 1:
-            if result.numel() != len(result):
-                raise InputError(
-                    f"{source} returned shape {tuple(result.shape)}. It must give one number a row."
-                )
-            result = result.flatten()  # a column would broadcast against every other row
-        return result if any(isinstance(a, Tensor) for a in arrays) else result.numpy(force=True)
-
-    return checked
+TOLERANCE = 1e-4
+"""By what share of its size a constraint may be missed: float32, or a solver's own tolerance."""
 
 
 class DecisionProblem(ABC):
@@ -51,6 +27,10 @@ class DecisionProblem(ABC):
     A subclass states its ``sense`` and writes ``solve`` and ``objective`` over whole batches.
     It receives finite float tensors, and may return tensors or NumPy arrays. Callers who pass
     NumPy arrays get NumPy arrays back.
+
+    Every method takes a ``context``: what is known when deciding, as ``{name: (n, ...) array}``.
+    An entry replaces the constructor's argument of that name, row by row. To read it yourself,
+    for a whole batch at once, give ``solve`` a ``context`` argument, and ``objective`` if needed.
 
     >>> class Cheapest(DecisionProblem):
     ...     sense = "min"
@@ -70,32 +50,58 @@ class DecisionProblem(ABC):
     sense: Literal["min", "max"]
     linear: bool = False
 
+    # The context entries that a built-in problem reads, and what makes its decisions feasible.
+    _context_names: Sequence[str] | None = None
+    _constraints = "Give decisions that the problem allows."
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        for name in ("solve", "objective"):
-            if name in vars(cls):
-                setattr(cls, name, batched(vars(cls)[name]))
+        own = set(vars(cls))
+        for name in own & {"solve", "objective", "feasible"}:
+            setattr(cls, name, batched(vars(cls)[name]))
+        if "pairwise_objective" in own and not takes_context(cls.pairwise_objective):
+            cls.pairwise_objective = _without_context(cls.pairwise_objective)  # type: ignore[method-assign]
+        # A parent's shortcuts are true of its own solver and objective, and not of new ones.
+        outdated = {
+            "solve": {"feasible", "_constraints", "_decision_degree"},
+            "objective": {"pairwise_objective", "_decision_degree"},
+        }
+        for changed in own & outdated.keys():
+            if takes_context(getattr(cls, changed)):
+                outdated[changed].add("_context_names")
+            for name in outdated[changed] - own:
+                setattr(cls, name, vars(DecisionProblem)[name])
 
     @abstractmethod
-    def solve(self, labels: Any) -> Any:
+    def solve(self, labels: Any, context: Any = None) -> Any:
         """An optimal decision for each row of ``labels``: ``(n, ...)`` to ``(n, ...)``."""
 
     @abstractmethod
-    def objective(self, decisions: Any, labels: Any) -> Any:
+    def objective(self, decisions: Any, labels: Any, context: Any = None) -> Any:
         """The value ``g(z_i; y_i)`` of each row's decision under its labels, shape ``(n,)``."""
 
     @batched
-    def regret(self, predictions: Any, labels: Any) -> Any:
-        """How much worse deciding on ``predictions`` is than deciding on ``labels``, ``(n,)``."""
-        check_same_shape(predictions, labels, "predictions")
-        return self.decision_regret(self.solve(predictions), labels)
+    def feasible(self, decisions: Any, context: Any = None) -> Any:
+        """Whether each decision meets the constraints, shape ``(n,)``. By default all do.
+
+        Write it to have decisions that come from outside checked before they are scored.
+        """
+        return torch.ones(len(decisions), dtype=torch.bool)
 
     @batched
-    def decision_regret(self, decisions: Any, labels: Any) -> Any:
+    def regret(self, predictions: Any, labels: Any, context: Any = None) -> Any:
+        """How much worse deciding on ``predictions`` is than deciding on ``labels``, ``(n,)``."""
+        check_same_shape(predictions, labels, "predictions")
+        return regret_of(self, self.solve(predictions, context=context), labels, context)
+
+    @batched
+    def decision_regret(self, decisions: Any, labels: Any, context: Any = None) -> Any:
         """How much worse each decision is than the optimal one: never negative, shape ``(n,)``."""
         self.check_labels(labels, "labels")
-        optimal = self.objective(self.solve(labels), labels)
-        return self.shortfall(self.objective(decisions, labels), optimal)
+        optimal = self.solve(labels, context=context)
+        if not decisions.requires_grad:  # a relaxation in training need not be feasible
+            _check_feasible(self, _shaped_as(decisions, optimal, "decisions"), "decisions", context)
+        return regret_of(self, decisions, labels, context, optimal)
 
     def shortfall(self, values: Tensor, optimal: Tensor) -> Tensor:
         """The regret of objective ``values`` against the ``optimal`` ones."""
@@ -104,7 +110,8 @@ class DecisionProblem(ABC):
         if gaps.min() < -_SOLVER_SLACK * optimal.abs().mean():
             warnings.warn(
                 f"A decision beats the one from {type(self).__name__}.solve, so its regret counts "
-                "as 0. Check the problem's sense, and that solve returns the optimum.",
+                "as 0. Check the problem's sense, that solve returns the optimum, and that the "
+                "decision is feasible.",
                 stacklevel=2,
             )
         return gaps.clamp(min=0)
@@ -120,18 +127,86 @@ class DecisionProblem(ABC):
     def check_labels(self, labels: Tensor, name: str) -> None:  # noqa: B027
         """Refuse values that cannot be this problem's true parameters. By default all can."""
 
-    def pairwise_objective(self, decisions: Tensor, labels: Tensor) -> Tensor:
+    def pairwise_objective(
+        self, decisions: Tensor, labels: Tensor, context: Context | None = None
+    ) -> Tensor:
         """Every decision under every row of labels: ``g(z_i; y_j)``, shape ``(n, m)``.
 
-        This evaluates the pairs in chunks. Override it where one matrix product does the same.
+        The context is that of the ``m`` rows of labels. This evaluates the pairs in chunks.
+        Override it where one matrix product does the same.
         """
         m = len(labels)
         values = labels.new_empty(len(decisions), m)
         for rows in chunks(len(decisions), m * (decisions[0].numel() + labels[0].numel())):
-            block = decisions[rows]
-            tiled = labels.repeat(len(block), *[1] * (labels.ndim - 1))
-            values[rows] = self.objective(block.repeat_interleave(m, dim=0), tiled).reshape(-1, m)
+            block, tiled = decisions[rows], torch.arange(m).repeat(rows.stop - rows.start)
+            values[rows] = self.objective(
+                block.repeat_interleave(m, dim=0),
+                labels[tiled],
+                context=take_context(context, tiled),
+            ).reshape(-1, m)
         return values
+
+    def _decision_degree(self, context: Context | None) -> Literal[0, 1] | None:
+        return None
+
+
+def decision_degree(problem: DecisionProblem, context: Context | None = None) -> int | None:
+    """The ``d`` for which ``solve(s · y) = sᵈ · solve(y)`` at every ``s > 0``, if there is one.
+
+    Objectives and regrets then scale by ``s``, so rescaled labels need not be solved again. It is
+    0 for a choice among items or paths, and 1 for a newsvendor without packs or a capacity. It is
+    ``None`` for all else, and for every problem whose solver or objective is the user's.
+    """
+    return problem._decision_degree(context)
+
+
+def regret_of(
+    problem: DecisionProblem,
+    decisions: Tensor,
+    labels: Tensor,
+    context: Context | None = None,
+    optimal: Tensor | None = None,
+) -> Tensor:
+    """The regret ``(n,)`` of trusted decisions. The ``optimal`` ones are solved unless given."""
+    problem.check_labels(labels, "labels")
+    if optimal is None:
+        optimal = problem.solve(labels, context=context)
+    best = problem.objective(optimal, labels, context=context)
+    return problem.shortfall(problem.objective(decisions, labels, context=context), best)
+
+
+def check_decisions(
+    problem: DecisionProblem,
+    decisions: Tensor,
+    labels: Tensor | None,
+    name: str = "decisions",
+    context: Context | None = None,
+) -> Tensor:
+    """Supplied decisions in the shape of the solver's, provided that they are feasible.
+
+    A problem that does not state its constraints is solved, since only an infeasible decision can
+    beat the optimum. Without labels, only stated constraints can be checked.
+    """
+    stated = type(problem).feasible is not DecisionProblem.feasible
+    if labels is not None:
+        rows = slice(1 if stated else None)
+        optimal = problem.solve(labels[rows], context=take_context(context, rows))
+        decisions = _shaped_as(decisions, optimal, name)
+    _check_feasible(problem, decisions, name, context)
+    if labels is None or stated:
+        return decisions
+    values, best = (problem.objective(z, labels, context=context) for z in (decisions, optimal))
+    gains = problem.sign * (best - values)
+    if (row := first_row(gains > _SOLVER_SLACK * torch.maximum(best, values).abs().mean())) is None:
+        return decisions
+    raise InputError(
+        f"scores {float(values[row]):.6g}, which beats the {float(best[row]):.6g} of "
+        f"{type(problem).__name__}.solve, so it cannot be feasible.",
+        argument=name,
+        row=row,
+        remedy="Correct it, or leave the decisions out to have them solved. If it is feasible, "
+        f'check that solve returns the optimum, and that the sense is "{problem.sense}".',
+    )
 
 
 def normalized_regret(regrets: Tensor, optimal_objectives: Tensor) -> float | None:
@@ -155,18 +230,36 @@ def check_same_shape(values: Tensor, labels: Tensor, name: str) -> None:
         )
 
 
-def _inputs(arrays: tuple[object, ...], names: list[str]) -> list[Tensor]:
-    tensors = [as_float(array, name) for array, name in zip(arrays, names, strict=True)]
-    for tensor, name in zip(tensors, names, strict=True):
-        if tensor.ndim == 0 or tensor.numel() == 0:
-            raise InputError(f"{name} has no rows. Give an array with one row for every instance.")
-        if len(tensor) != len(tensors[0]):
-            raise InputError(
-                f"{name} has {len(tensor)} rows and {names[0]} has {len(tensors[0])}. "
-                "Give one row of each for every instance."
-            )
-        check_finite(tensor, name)
-    if len(tensors) == 1:
-        return tensors
-    dtype = functools.reduce(torch.promote_types, (tensor.dtype for tensor in tensors))
-    return [tensor.to(tensors[0].device, dtype) for tensor in tensors]
+def _shaped_as(decisions: Tensor, optimal: Tensor, name: str) -> Tensor:
+    if decisions[0].squeeze().shape != optimal[0].squeeze().shape:
+        raise InputError(
+            f"{name} have shape {tuple(decisions.shape[1:])} a row, and optimal ones "
+            f"{tuple(optimal.shape[1:])}.",
+            argument=name,
+            remedy="Give both the same shape.",
+        )
+    return decisions.reshape(len(decisions), *optimal.shape[1:])
+
+
+def _check_feasible(
+    problem: DecisionProblem, decisions: Tensor, name: str, context: Context | None
+) -> None:
+    if (row := first_row(~problem.feasible(decisions, context=context).bool())) is not None:
+        raise InputError(
+            f"is not feasible for {type(problem).__name__}.",
+            argument=name,
+            row=row,
+            remedy=problem._constraints,
+        )
+
+
+def _without_context(pairwise: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """A ``pairwise_objective`` that knows no context, used only where there is none."""
+
+    @functools.wraps(pairwise)
+    def either(self: Any, decisions: Tensor, labels: Tensor, context: Any = None) -> Tensor:
+        if context:
+            return DecisionProblem.pairwise_objective(self, decisions, labels, context)
+        return pairwise(self, decisions, labels)
+
+    return either

@@ -2,12 +2,13 @@
 
 import inspect
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from ptotransfer.errors import InputError, naming, unknown_name
+from ptotransfer.instances import Context
 from ptotransfer.models.losses.base import Loss
 from ptotransfer.models.losses.mse import SquaredError
 from ptotransfer.models.losses.newsvendor import NewsvendorCost
@@ -60,3 +61,21 @@ def as_loss(loss: str | nn.Module, problem: DecisionProblem, options: dict[str, 
             "loss_args. It is then built over the problem's solver."
         )
     return loss
+
+
+def call_loss(
+    loss: nn.Module,
+    predictions: Tensor,
+    labels: Tensor,
+    context: Context | None = None,
+    optimal: Tensor | None = None,
+) -> Tensor:
+    """Call any loss, with ``context`` and ``optimal`` only if its ``forward`` names them."""
+    named = _parameters(type(loss).forward if isinstance(loss, nn.Module) else loss)
+    extras = {"context": context, "optimal": optimal}
+    return loss(predictions, labels, **{k: v for k, v in extras.items() if k in named})
+
+
+@cache
+def _parameters(function: Callable[..., Any]) -> frozenset[str]:
+    return frozenset(inspect.signature(function).parameters)

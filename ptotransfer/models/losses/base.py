@@ -8,11 +8,17 @@ from ptotransfer.problems.base import DecisionProblem
 
 
 class Loss(nn.Module):
-    """``loss(predictions, labels)`` gives one value an instance, shape ``(n,)``.
+    """``loss(predictions, labels, context=None, optimal=None)`` gives one value a row, ``(n,)``.
 
-    A subclass writes ``forward``. Its constructor takes the problem and then its options, and
-    refuses a problem that it cannot serve.
+    ``context`` is the rows' context, and ``optimal`` their optimal decisions, which a loss that
+    needs them otherwise solves. A subclass writes ``forward``. Its constructor takes the problem
+    and then its options, and refuses a problem that it cannot serve.
+
+    Attributes:
+        uses_optimal: Whether passing ``optimal`` saves a solve.
     """
+
+    uses_optimal = False
 
     def __init__(self, problem: DecisionProblem) -> None:
         super().__init__()

@@ -2,13 +2,20 @@
 
 from torch import Tensor
 
+from ptotransfer.instances import Context
 from ptotransfer.models.losses.base import Loss
 
 
 class SquaredError(Loss):
     """The mean squared error of the predictions, which ignores the problem."""
 
-    def forward(self, predictions: Tensor, labels: Tensor) -> Tensor:
+    def forward(
+        self,
+        predictions: Tensor,
+        labels: Tensor,
+        context: Context | None = None,
+        optimal: Tensor | None = None,
+    ) -> Tensor:
         return squared_error(predictions, labels)
 
 

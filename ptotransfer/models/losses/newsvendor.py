@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from ptotransfer.errors import InputError
+from ptotransfer.instances import Context
 from ptotransfer.models.losses.base import Loss
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.problems.newsvendor import Newsvendor
@@ -22,5 +23,11 @@ class NewsvendorCost(Loss):
                 f"Newsvendor and not {type(problem).__name__}. Choose another loss."
             )
 
-    def forward(self, predictions: Tensor, labels: Tensor) -> Tensor:
-        return self.problem.objective(predictions, labels)
+    def forward(
+        self,
+        predictions: Tensor,
+        labels: Tensor,
+        context: Context | None = None,
+        optimal: Tensor | None = None,
+    ) -> Tensor:
+        return self.problem.objective(predictions, labels, context=context)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ptotransfer.arrays import check_finite
 from ptotransfer.errors import InputError, check_count, naming, unknown_name
+from ptotransfer.instances import Context
 from ptotransfer.models.losses.base import Loss
 from ptotransfer.problems.base import DecisionProblem, check_same_shape
 
@@ -60,7 +61,13 @@ class PyEPOLoss(Loss):
         with naming(f"The loss {name!r}"):
             self._check_options()
 
-    def forward(self, predictions: Tensor, labels: Tensor) -> Tensor:
+    def forward(
+        self,
+        predictions: Tensor,
+        labels: Tensor,
+        context: Context | None = None,
+        optimal: Tensor | None = None,
+    ) -> Tensor:
         check_same_shape(predictions, labels, "predictions")
         check_finite(predictions, "predictions")
         method = self._method(labels.shape[1:])

@@ -3,14 +3,26 @@
 from torch import Tensor
 
 from ptotransfer.errors import InputError
+from ptotransfer.instances import Context
 from ptotransfer.models.losses.base import Loss
+from ptotransfer.problems.base import check_same_shape, regret_of
 
 
 class Regret(Loss):
     """``g(z(ŷ); y) − g(z(y); y)``, differentiated through ``solve``: the inventory layer."""
 
-    def forward(self, predictions: Tensor, labels: Tensor) -> Tensor:
-        regrets = self.problem.regret(predictions, labels)
+    uses_optimal = True
+
+    def forward(
+        self,
+        predictions: Tensor,
+        labels: Tensor,
+        context: Context | None = None,
+        optimal: Tensor | None = None,
+    ) -> Tensor:
+        check_same_shape(predictions, labels, "predictions")
+        decisions = self.problem.solve(predictions, context=context)
+        regrets = regret_of(self.problem, decisions, labels, context, optimal)
         if predictions.requires_grad and not regrets.requires_grad:
             remedy = "SPOPlus" if self.problem.linear else "mse, or write the problem in torch"
             raise InputError(
