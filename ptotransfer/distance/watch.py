@@ -13,6 +13,7 @@ from ptotransfer.distance.comparison import Comparison
 from ptotransfer.distance.ground import Ground, Side
 from ptotransfer.distance.model import ModelDistance, source_comparison
 from ptotransfer.distance.result import Distance
+from ptotransfer.distance.sample import Sample
 from ptotransfer.distance.terms import Terms
 from ptotransfer.errors import InputError
 from ptotransfer.instances import Instances
@@ -21,13 +22,6 @@ from ptotransfer.problems.base import DecisionProblem
 COSTLY_PAIRS = 10
 MOST_PAIRS = 3000**2
 """Between a source and one target. The terms and Sinkhorn's matrices then take about 1 GB."""
-
-
-class Sample(NamedTuple):
-    """Some of a dataset's instances, and the row that each has in the whole."""
-
-    instances: Instances
-    rows: Sequence[Any]
 
 
 class Pair(NamedTuple):

@@ -6,7 +6,8 @@ import torch
 from lightning.pytorch.loggers import CSVLogger
 
 import ptotransfer as pto
-from ptotransfer.distance.watch import Origin, Reading, Sample, Watch
+from ptotransfer.distance.sample import Sample
+from ptotransfer.distance.watch import Origin, Reading, Watch
 from ptotransfer.reporting.run.decisions import draw_decisions
 from ptotransfer.reporting.run.maps import as_image, walk
 from ptotransfer.reporting.run.pairs import draw_pairs

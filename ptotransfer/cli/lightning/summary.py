@@ -23,9 +23,9 @@ from ptotransfer.instances import Instances
 from ptotransfer.models.predictors import starts_of
 from ptotransfer.reporting.text import cell, paragraph, table
 from ptotransfer.training.callback.callback import DecisionDistanceCallback
-from ptotransfer.training.callback.data import Reader
 from ptotransfer.training.callback.probe import Probe
 from ptotransfer.training.data.base import Split, SplitDataModule
+from ptotransfer.training.sources import SourceReader
 
 _FILES = {"checkpoint": CHECKPOINT, "config": CONFIG, "metrics": METRICS, "pictures": "pictures"}
 _FIGURES = ("distance", "regret", "initial_regret", "baseline_regret")
@@ -108,7 +108,7 @@ class _Scorer:
     ) -> None:
         self.app, self.settings, self.split = app, settings, split
         self.problem = app.model.eval().problem
-        self.reader = Reader(trainer, settings.unpack, settings.max_instances, settings.seed)
+        self.reader = SourceReader(trainer, settings.unpack, settings.max_instances, settings.seed)
         self.probe = Probe(trainer, settings.predict, settings.embed)
         self.source = self.reader.training_data().instances
         self.fixed = best_single_decision(self.source, self.problem)

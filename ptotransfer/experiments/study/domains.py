@@ -15,9 +15,9 @@ from ptotransfer.experiments.study.config import StudyConfig
 from ptotransfer.experiments.study.training import BATCH_HOOKS, build_trainer, seeded
 from ptotransfer.instances import Instances
 from ptotransfer.specs import Spec
-from ptotransfer.training.callback.batches import collect
 from ptotransfer.training.data.base import Split, SplitDataModule
 from ptotransfer.training.data.batches import batch_loader
+from ptotransfer.training.unpacking import collect
 
 DRAWN = "drawn"
 """An argument with this value gets a whole number of its own for each seed and domain."""
@@ -105,7 +105,7 @@ def _collect(data: LightningDataModule, loader: DataLoader[Any]) -> Instances:
     """Every row as a validation step would get it."""
     before, after = (getattr(data, hook) for hook in BATCH_HOOKS)
     batches = (after(before(batch, 0), 0) for batch in loader)
-    return collect(batches, _features_and_labels, sys.maxsize)
+    return collect(batches, _features_and_labels, sys.maxsize)[0]
 
 
 def _features_and_labels(batch: Any) -> tuple[Any, Any]:

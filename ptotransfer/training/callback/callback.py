@@ -8,17 +8,18 @@ from typing import Any
 import lightning.pytorch
 import pytorch_lightning
 
+from ptotransfer.distance.sample import Sample
 from ptotransfer.distance.terms import DEFAULT_WEIGHTS, normalized_weights
-from ptotransfer.distance.watch import Reading, Sample
+from ptotransfer.distance.watch import Reading
 from ptotransfer.errors import InputError, check_count, naming, unknown_name
 from ptotransfer.instances import Instances
+from ptotransfer.models.isolation import evaluating, own_randomness
 from ptotransfer.problems.base import DecisionProblem
-from ptotransfer.training.callback.batches import check_unpack
-from ptotransfer.training.callback.data import Reader, as_data
-from ptotransfer.training.callback.isolation import evaluating, own_randomness
 from ptotransfer.training.callback.monitor import Monitor
 from ptotransfer.training.callback.outputs import Outputs
 from ptotransfer.training.callback.probe import Probe
+from ptotransfer.training.sources import SourceReader, as_source
+from ptotransfer.training.unpacking import check_unpack
 from ptotransfer.transport import SOLVERS
 
 METRICS = ("distance", "model_distance", "regret")
@@ -76,7 +77,7 @@ class DecisionDistanceCallback(lightning.pytorch.Callback, pytorch_lightning.Cal
     ) -> None:
         self.targets = _checked_targets(targets)
         with naming("source"):
-            self.source = None if source is None else as_data(source)
+            self.source = None if source is None else as_source(source)
         check_unpack(unpack)
         for name, given in (("predict", predict), ("embed", embed)):
             if not (given is None or isinstance(given, str) or callable(given)):
@@ -170,7 +171,7 @@ class DecisionDistanceCallback(lightning.pytorch.Callback, pytorch_lightning.Cal
         self._monitor, self._history, self._warnings, self._chances = None, {}, set(), 0
         with naming(type(self).__name__), self._isolated(pl_module):
             self._monitor = Monitor(
-                Reader(trainer, self.unpack, self.max_instances, self.seed),
+                SourceReader(trainer, self.unpack, self.max_instances, self.seed),
                 Probe(trainer, self.predict, self.embed),
                 source,
                 targets,
@@ -271,5 +272,5 @@ def _checked_targets(targets: Mapping[str, Any]) -> dict[str, Any]:
         with naming(f"targets[{name!r}]"):
             if not str(name) or str(name) in checked:
                 raise InputError("Give each target a name of its own.")
-            checked[str(name)] = as_data(data)
+            checked[str(name)] = as_source(data)
     return checked

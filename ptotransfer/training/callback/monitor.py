@@ -7,12 +7,13 @@ from typing import Any
 
 from torch import nn
 
-from ptotransfer.distance.watch import Origin, Reading, Sample, Watch
+from ptotransfer.distance.sample import Sample
+from ptotransfer.distance.watch import Origin, Reading, Watch
 from ptotransfer.errors import InputError, naming, numbered
 from ptotransfer.instances import Instances
 from ptotransfer.problems.base import DecisionProblem
-from ptotransfer.training.callback.data import Reader
 from ptotransfer.training.callback.probe import Probe
+from ptotransfer.training.sources import SourceReader
 
 _TRIAL_ROWS = 2
 
@@ -29,7 +30,7 @@ class Monitor:
 
     def __init__(
         self,
-        reader: Reader,
+        reader: SourceReader,
         probe: Probe,
         source: Any,
         targets: Mapping[str, Any],
@@ -50,7 +51,7 @@ class Monitor:
             problem.check_labels(labels.double(), "labels")
             origin = self._origin() if runnable or probe.layer is None else None
         if runnable:  # on the source first, so that no target is blamed for a mistake in predict
-            self._try_model(self.source.instances)
+            self._try_model(self.source)
         self.targets: dict[str, Sample] = {}
         self._watches: dict[str, Watch] = {}
         for name, data in targets.items():
@@ -61,7 +62,7 @@ class Monitor:
                     with numbered(target.rows):
                         self._watches[name] = self._watch(origin, target)
                 if runnable:
-                    self._try_model(target.instances)
+                    self._try_model(target)
 
     def measure(self) -> tuple[dict[str, Reading], list[str]]:
         """Each target's reading under the module as it is now, and what went wrong, if anything."""
@@ -72,18 +73,18 @@ class Monitor:
                 learning = self._probe.layer is not None  # so its distances move
                 watch = self._watch(origin(), target) if learning else self._watches[name]
                 readings[name] = watch.reading
-                predictions = self._probe.predict(target.instances.features, self._shape)
+                predictions = self._probe.predict(target.inputs, self._shape)
                 readings[name] = watch.read(predictions)
             except Exception as error:  # no measurement is worth the user's run
                 failures.append(f"target {name!r}: {error}")
         return readings, failures
 
     def _origin(self) -> Origin:
-        embedded = self._probe.embed(self.source.instances.features)
+        embedded = self._probe.embed(self.source)
         return Origin(self.source, embedded, self.problem)
 
     def _watch(self, origin: Origin, target: Sample) -> Watch:
-        embedded = self._probe.embed(target.instances.features)
+        embedded = self._probe.embed(target)
         return Watch(origin, target, embedded, self._weights, self._solver)
 
     def _check_labels(self, target: Instances) -> None:
@@ -93,8 +94,9 @@ class Monitor:
                 f"{tuple(self._shape)}. Give both the same shape."
             )
 
-    def _try_model(self, target: Instances) -> None:
-        predictions = self._probe.predict(target.features[:_TRIAL_ROWS], self._shape)
+    def _try_model(self, sample: Sample) -> None:
+        trial = sample.inputs[: _TRIAL_ROWS if sample.batches is None else 1]
+        predictions = self._probe.predict(trial, self._shape)
         if predictions.isfinite().all():
             with naming("predict gives values that the problem cannot solve for"):
                 self.problem.solve(predictions.double())

@@ -1,20 +1,21 @@
 """Asking somebody's module for predictions and embeddings."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from operator import attrgetter
 from pkgutil import resolve_name
 from typing import Any, TypeAlias
 
-import numpy as np
-import torch
 from torch import Tensor, nn
 
-from ptotransfer.arrays import as_tensor, check_finite
+from ptotransfer.arrays import check_finite
+from ptotransfer.distance.sample import Sample
 from ptotransfer.errors import InputError, naming, unknown_name
-from ptotransfer.training.callback.loaders import DEFAULT_BATCH_SIZE
+from ptotransfer.instances import Instances
+from ptotransfer.models.prediction import Features, predict_labels, run_in_batches
+from ptotransfer.training.private_loaders import DEFAULT_BATCH_SIZE
 
 Function: TypeAlias = Callable[..., Any]
 
@@ -37,35 +38,53 @@ class Probe:
         self._module = trainer.lightning_module
         self._precision = trainer.precision_plugin
         self._batch_size = getattr(trainer.train_dataloader, "batch_size", 0) or DEFAULT_BATCH_SIZE
-        self._predict = self._module
+        self._predict: Function = self._forward
         if (function := _resolved(predict, self._module, "predict")) is not None:
             self._predict = _of_features(function, self._module)
         self._embed = _resolved(embed, self._module, "embed")
         own = (each for each in self._module.modules() if each is self._embed)
         self.layer: Any = next(own, None)
 
-    def predict(self, features: Tensor, shape: torch.Size) -> Tensor:
-        """Predicted labels, shape ``(n, *shape)``."""
-        rows = self._run(self._predict, features, "predict", _PREDICT)
-        flat = rows.ndim == 2 and rows.shape[1] == shape.numel()
-        if not flat and list(rows[0].squeeze().shape) != [size for size in shape if size != 1]:
-            raise InputError(
-                f"predict gives shape {tuple(rows.shape[1:])} a row, and the labels have "
-                f"{tuple(shape)}. {_PREDICT}"
+    def predict(self, features: Features, shape: Sequence[int]) -> Tensor:
+        """Predicted labels, shape ``(n, *shape)``. They may be NaN."""
+        with self._precision.forward_context():
+            return predict_labels(
+                self._predict,
+                features,
+                shape,
+                remedy=_PREDICT,
+                module=self._module,
+                batch_size=self._batch_size,
+                finite=False,
             )
-        return rows.reshape(len(rows), *shape)
 
-    def embed(self, features: Tensor) -> Tensor:
-        """What is compared in place of ``features``, shape ``(n, ...)``."""
+    def embed(self, sample: Sample | Tensor) -> Tensor:
+        """What is compared in place of the sample's features, shape ``(n, ...)``."""
+        if isinstance(sample, Tensor):
+            sample = Sample(Instances(sample), ())
         if self._embed is None:
-            return features
-        function: Any = self._embed if self.layer is None else self._layer_output
-        remedy = "Set embed to a layer or a function that gives one row for each instance."
-        embedded = self._run(function, features, "embed", remedy)
+            return sample.instances.features
+        with self._precision.forward_context():
+            embedded = run_in_batches(
+                self._embed if self.layer is None else self._layer_output,
+                sample.inputs,
+                name="embed",
+                remedy="Set embed to a layer or a function that gives one row for each instance.",
+                module=self._module,
+                batch_size=self._batch_size,
+            )
         check_finite(embedded, "embed")
         return embedded
 
-    def _layer_output(self, features: Tensor) -> Any:
+    def _forward(self, features: Any) -> Any:
+        """Several tensors are several arguments, unless ``forward`` takes them as one."""
+        several = isinstance(features, tuple | list | dict)
+        if several and not _takes_one_argument(self._module.forward):
+            module = self._module
+            return module(**features) if isinstance(features, dict) else module(*features)
+        return self._module(features)
+
+    def _layer_output(self, features: Any) -> Any:
         outputs = []
 
         def keep(layer: nn.Module, inputs: Any, output: Any) -> None:
@@ -77,33 +96,6 @@ class Probe:
         if not outputs:
             raise InputError("the layer is not called when the module predicts")
         return outputs[-1]
-
-    def _run(self, function: Function, features: Tensor, name: str, remedy: str) -> Tensor:
-        parts = []
-        for batch in features.split(self._batch_size):
-            dtype = self._module.dtype if batch.is_floating_point() else None
-            given = batch.to(self._module.device, dtype, copy=True)  # a model may work in place
-            try:
-                with self._precision.forward_context():
-                    rows = function(given)
-            except Exception as error:
-                raise InputError(
-                    f"{name} failed on features of shape {tuple(given.shape)} and type "
-                    f"{given.dtype} ({type(error).__name__}: {error}). {remedy}"
-                ) from error
-            parts.append(_checked(rows, len(batch), name, remedy))
-        return torch.cat(parts)
-
-
-def _checked(rows: Any, count: int, name: str, remedy: str) -> Tensor:
-    if not isinstance(rows, Tensor | np.ndarray):
-        raise InputError(f"{name} gives a {type(rows).__name__}, not an array. {remedy}")
-    tensor = as_tensor(rows, name).detach().cpu()
-    if count == 1 and tensor.shape[:1] != (1,):  # a bare squeeze() drops a batch of one
-        tensor = tensor[None]
-    if tensor.shape[:1] != (count,):
-        raise InputError(f"{name} gives shape {tuple(tensor.shape)} for {count} rows. {remedy}")
-    return tensor
 
 
 def _resolved(given: Function | str | None, module: nn.Module, name: str) -> Function | None:
@@ -120,12 +112,15 @@ def _resolved(given: Function | str | None, module: nn.Module, name: str) -> Fun
 
 
 def _of_features(predict: Function, module: nn.Module) -> Function:
-    if inspect.ismethod(predict) and predict.__self__ is module:
-        return predict
+    own = inspect.ismethod(predict) and predict.__self__ is module
+    return predict if own or _takes_one_argument(predict) else partial(predict, module)
+
+
+def _takes_one_argument(function: Function) -> bool:
     try:
-        inspect.signature(predict).bind(None)
+        inspect.signature(function).bind(None)
     except TypeError:
-        return partial(predict, module)
+        return False
     except ValueError:  # built into torch, so it knows of no module
         pass
-    return predict
+    return True

@@ -1,0 +1,287 @@
+"""Reading any data source as `Instances`, with or without a trainer.
+
+Lightning is imported only for a data module that is not one of ours.
+"""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager, suppress
+from copy import copy
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset
+
+from ptotransfer.datasets.npz import read_instances
+from ptotransfer.distance.sample import Sample
+from ptotransfer.errors import InputError, numbered
+from ptotransfer.instances import Instances
+from ptotransfer.models.isolation import generators_restored, own_randomness
+from ptotransfer.specs import from_spec
+from ptotransfer.training.data.batches import batch_loader
+from ptotransfer.training.private_loaders import DEFAULT_BATCH_SIZE, drawn, private_loader
+from ptotransfer.training.quiet import quiet
+from ptotransfer.training.unpacking import DEFAULT_UNPACK, Unpack, collect
+
+MOST_STREAM_ROWS = 1_000_000
+"""A stream that is read whole must end within so many rows."""
+
+_KINDS = (
+    "a data module, a DataLoader, a Dataset, Instances(features=..., labels=...), "
+    "a (features, labels) pair of arrays or an NPZ file"
+)
+# Nothing says whether a data module is set up (None), except that its loader works. And many build
+# every split under "fit" alone, which is tried last.
+_EARLIER_STAGES = {"train": (None,), "val": (None, "validate"), "test": (None, "test")}
+_TRANSFER_HOOKS = (
+    "on_before_batch_transfer",
+    "transfer_batch_to_device",
+    "on_after_batch_transfer",
+)
+
+
+def read_source(
+    data: Any,
+    split: str = "train",
+    *,
+    unpack: Unpack = DEFAULT_UNPACK,
+    trainer: Any = None,
+    seed: int = 0,
+) -> Instances:
+    """Every row of a data source, on the CPU, with any masses, decisions and context.
+
+    Args:
+        data: `Instances`, a ``(features, labels)`` pair, a dict of `Instances`' arguments, features
+            alone, an NPZ file, a Dataset, a DataLoader, a data module, or the spec of one.
+        split: Which of a data module's splits: ``"train"``, ``"val"`` or ``"test"``.
+        unpack: Where a batch has its features, labels and context.
+        trainer: The run whose transfer hooks and ``collate_fn`` apply, if there is one.
+        seed: Seeds the global generators meanwhile, so that a data module that draws its splits
+            draws the same ones for each ``split``. They are restored afterwards.
+
+    >>> read_source((np.zeros((5, 3)), np.ones((5, 2))))
+    Instances(5 rows, features (3,), labels (2,))
+    """
+    with own_randomness(seed, torch.device("cpu")):
+        return SourceReader(trainer, unpack).read(as_source(data), split).instances
+
+
+def as_source(data: Any) -> Any:
+    """``data`` as `Instances`, a dataset, a loader or a data module. No batch is read yet."""
+    if isinstance(data, Mapping) and "class_path" in data:
+        data = from_spec(data, object, trusted=True)
+    if isinstance(data, type):
+        name = data.__name__
+        raise InputError(f"{name} is a class.", remedy=f"Build it, as in {name}(...).")
+    if isinstance(data, str | PathLike) and str(data).lower().endswith(".npz"):
+        return read_instances(str(data))
+    if _is_array(data):
+        return Instances(data)
+    if isinstance(data, tuple) and len(data) == 2 and _is_array(data[0]):
+        return Instances(*data)
+    if isinstance(data, Mapping) and "features" in data:
+        return from_spec({"class_path": "Instances", "init_args": data}, Instances)
+    indexable = hasattr(data, "__getitem__") and hasattr(data, "__len__")
+    if isinstance(data, Sample | Instances | DataLoader | Dataset) or is_data_module(data):
+        return data
+    if indexable and not isinstance(data, str | list | tuple | dict):
+        return data
+    raise InputError(f"A {type(data).__name__} cannot be read.", remedy=f"Give {_KINDS}.")
+
+
+def is_data_module(data: Any) -> bool:
+    """Whether ``data`` is a data module, under either of Lightning's two package names."""
+    return hasattr(data, "val_dataloader") and hasattr(data, "prepare_data")
+
+
+def has_split(data: Any, split: str) -> bool:
+    """Whether ``data`` is a data module that offers ``split``."""
+    return data.has_split(split) if _is_ours(data) else _overrides(data, f"{split}_dataloader")
+
+
+@dataclass(frozen=True)
+class SourceReader:
+    """Reads rows as a validation loop would hand them to a step, and leaves the source as it was.
+
+    Args:
+        trainer: The run whose transfer hooks and ``collate_fn`` apply, if there is one.
+        unpack: Where a batch has its features, labels and context.
+        limit: The most rows to read. By default, all.
+        seed: Picks the rows of a source that has more.
+    """
+
+    trainer: Any = None
+    unpack: Unpack = DEFAULT_UNPACK
+    limit: int = sys.maxsize
+    seed: int = 0
+
+    def read(self, data: Any, split: str) -> Sample:
+        """The rows of anything that `as_source` returns. ``split`` applies to a data module."""
+        if isinstance(data, Sample):  # already read
+            return data
+        if isinstance(data, Instances):
+            rows = drawn(len(data), self.limit, self.seed)
+            return Sample(_on_cpu(data if len(rows) == len(data) else data.take(rows)), rows)
+        if is_data_module(data):
+            return self._from_data_module(data, split)
+        if not isinstance(data, DataLoader):
+            batched = getattr(self._train_loader, "batch_sampler", None) is not None
+            collate = self._train_loader.collate_fn if batched else None
+            data = DataLoader(data, DEFAULT_BATCH_SIZE, collate_fn=collate)
+        return self._from_loader(data, getattr(self.trainer, "datamodule", None))
+
+    def read_batches(self, batches: Iterable[Any], owner: Any = None) -> Sample:
+        """The rows of ``batches`` in the order served, through the data module's hooks, if any."""
+        with _validating(self.trainer):
+            hooked = (self._hooked(batch, owner) for batch in batches)
+            read, inputs = collect(hooked, self.unpack, self.limit)
+        return Sample(read, range(len(read)), inputs)
+
+    def training_data(self) -> Sample:
+        """The rows that the trainer fits on."""
+        trainer, module = self.trainer, self.trainer.lightning_module
+        if _is_ours(trainer.datamodule):
+            return self.read(trainer.datamodule, "train")
+        if trainer.train_dataloader is not None:
+            return self._from_loader(trainer.train_dataloader, trainer.datamodule)
+        if _overrides(trainer.datamodule, "train_dataloader"):
+            return self.read(trainer.datamodule, "train")
+        if _overrides(module, "train_dataloader"):
+            return self._from_loader(module.train_dataloader(), None)
+        raise InputError(
+            "This run has no training data to measure from.", remedy=f"Set source to {_KINDS}."
+        )
+
+    @property
+    def _train_loader(self) -> Any:
+        return getattr(self.trainer, "train_dataloader", None)
+
+    @property
+    def _module(self) -> Any:
+        return getattr(self.trainer, "lightning_module", None)
+
+    def _from_data_module(self, given: Any, split: str) -> Sample:
+        # Somebody else's setup may draw splits that replace the ones in use.
+        data = given if _is_ours(given) else copy(given)
+        if self.trainer is None:
+            data.prepare_data()
+        elif given is not self.trainer.datamodule:
+            if self.trainer.local_rank == 0:
+                data.prepare_data()
+            self.trainer.strategy.barrier()
+        if _is_ours(data):
+            return self._from_ours(data, split)
+        if not has_split(data, split):
+            fault = f"{type(data).__name__} has no {split}_dataloader."
+            raise InputError(fault, remedy="Give it one.")
+        data.trainer = self.trainer or _idle_trainer()
+
+        def attempt(stage: str | None) -> Sample:
+            with generators_restored(given, depth=1):
+                if stage is not None:
+                    data.setup(stage)
+                return self._from_loader(getattr(data, f"{split}_dataloader")(), data)
+
+        for stage in _EARLIER_STAGES[split]:
+            with suppress(Exception):
+                return attempt(stage)
+        return attempt("fit")
+
+    def _from_ours(self, data: Any, split: str) -> Sample:
+        """Its instances keep their masses and decisions, which no batch would carry."""
+        plain, rows, _ = self.read(data.instances(split), split)
+        if hasattr(data, "row_numbers"):
+            rows = data.row_numbers(split)[rows].tolist()
+        if not any(_overrides(o, hook) for o in (data, self._module) for hook in _TRANSFER_HOOKS):
+            return Sample(plain, rows)
+        attached = copy(data)
+        attached.trainer = self.trainer or _idle_trainer()
+        with numbered(rows):
+            hooked = self.read_batches(batch_loader(plain, DEFAULT_BATCH_SIZE), attached).instances
+            return Sample(replace(plain, features=hooked.features, labels=hooked.labels), rows)
+
+    def _from_loader(self, loader: Any, owner: Any) -> Sample:
+        if isinstance(loader, list | tuple | dict) and len(loader) == 1:
+            (loader,) = loader.values() if isinstance(loader, dict) else loader
+        if not isinstance(loader, DataLoader):
+            raise InputError(
+                f"Its batches come from a {type(loader).__name__}, not from one DataLoader.",
+                remedy="Pass the loader or dataset to read as source, or as a target of its own.",
+            )
+        dataset = loader.dataset
+        stream = isinstance(dataset, IterableDataset) and not isinstance(dataset, Sized)
+        reader = replace(self, limit=min(self.limit, MOST_STREAM_ROWS + 1)) if stream else self
+        in_use = dataset is getattr(self._train_loader, "dataset", None)
+        with generators_restored(dataset, loader.collate_fn):
+            private = private_loader(loader, self.limit, self.seed, in_use=in_use)
+            indexed = isinstance(private.sampler, list) and private.batch_size is not None
+            rows = _own_numbers(dataset, private.sampler) if indexed else ()
+            with numbered(rows):
+                read = reader.read_batches(private, owner)
+        if stream and len(read.instances) > MOST_STREAM_ROWS:
+            raise InputError(
+                f"The stream does not end within {MOST_STREAM_ROWS:,} rows.",
+                remedy="Give a dataset of the rows to use.",
+            )
+        return read._replace(rows=rows) if len(rows) == len(read.instances) else read
+
+    def _hooked(self, batch: Any, owner: Any) -> Any:
+        """The batch after Lightning's transfer hooks, where projects often normalise."""
+        device = getattr(self._module, "device", torch.device("cpu"))
+        for hook, arguments in zip(_TRANSFER_HOOKS, ((0,), (device, 0), (0,)), strict=True):
+            if (chosen := owner if _overrides(owner, hook) else self._module) is not None:
+                batch = getattr(chosen, hook)(batch, *arguments)
+        return batch
+
+
+def _own_numbers(dataset: Any, keys: Sequence[Any]) -> Sequence[Any]:
+    """The keys as the user's whole dataset knows them, of which ``random_split`` gives subsets."""
+    while isinstance(dataset, Subset):
+        dataset, keys = dataset.dataset, [int(dataset.indices[key]) for key in keys]
+    return keys
+
+
+def _on_cpu(instances: Instances) -> Instances:
+    arrays = {name: each.cpu() for name, each in vars(instances).items() if torch.is_tensor(each)}
+    return replace(instances, **arrays) if not instances.features.is_cpu else instances
+
+
+@contextmanager
+def _validating(trainer: Any) -> Iterator[None]:
+    """Hooks that augment while ``trainer.training`` must leave these batches alone."""
+    if trainer is None:
+        yield
+        return
+    stage, trainer.validating = trainer.state.stage, True
+    try:
+        yield
+    finally:
+        trainer.state.stage = stage
+
+
+def _idle_trainer() -> Any:
+    """A trainer for a data module whose ``setup`` or hooks ask theirs what it is doing."""
+    from lightning.pytorch import Trainer
+
+    with quiet():
+        trainer = Trainer(accelerator="cpu", devices=1, barebones=True)
+    trainer.validating = True
+    return trainer
+
+
+def _is_array(data: Any) -> bool:
+    return isinstance(data, Tensor | np.ndarray) or hasattr(data, "to_numpy")
+
+
+def _is_ours(data: Any) -> bool:
+    return hasattr(data, "build_split") and hasattr(data, "instances")
+
+
+def _overrides(owner: Any, hook: str) -> bool:
+    """Whether ``owner`` has its own ``hook``, under either of Lightning's two package names."""
+    method = getattr(owner, hook, None)
+    return method is not None and getattr(method, "__qualname__", "") != f"DataHooks.{hook}"
