@@ -53,7 +53,7 @@ def bakery_days(store: int, product: int, cut: str, start: int, stop: int) -> pd
     _check_member(product, table["product"], "product")
     series = table[(table["store"] == store) & (table["product"] == product)]
     first, last = series["date"].iloc[0].date(), series["date"].iloc[-1].date()
-    position = (_parse_date(cut) - first).days
+    position = (parse_cut(cut) - first).days
     if position + start < 0 or position + stop > len(series):
         raise InputError(
             f"The bakery data runs from {first} to {last}, which does not cover days {start} to "
@@ -79,18 +79,20 @@ def protocol_stores(product: int, cut: str) -> list[int]:
     return [store for store in _read()["store"].unique().tolist() if sells(store)]
 
 
+def parse_cut(cut: str) -> datetime.date:
+    """Return the date that an ISO text, or a date read from YAML, stands for."""
+    try:
+        return datetime.date.fromisoformat(str(cut))
+    except ValueError:
+        remedy = f"Write a date like {CUTS[0]}."
+        raise InputError(f"cut is {cut!r}.", argument="cut", remedy=remedy) from None
+
+
 @cache
 def _read() -> pd.DataFrame:
     table = pd.read_parquet(shipped("data", "bakery.parquet"))
     table.insert(4, "weekday", np.array(WEEKDAYS)[table["date"].dt.day_of_week.to_numpy()])
     return table.astype(dict.fromkeys(("store", "product", *FLAGS), "int64"))
-
-
-def _parse_date(cut: str) -> datetime.date:
-    try:
-        return datetime.date.fromisoformat(str(cut))
-    except ValueError:
-        raise InputError(f"cut is {cut!r}. Write a date like {CUTS[0]}.") from None
 
 
 def _check_member(value: int, column: "pd.Series[int]", name: str) -> None:

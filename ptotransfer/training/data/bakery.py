@@ -80,9 +80,7 @@ class BakeryDataModule(SizedDataModule):
         return self.demand_scale
 
     def _split_days(self, split: Split) -> pd.DataFrame:
-        rows = self._size(split)
-        start = {"train": -rows - self.val_size, "val": -rows, "test": 0}[split]
-        return self._days(start, start + rows)
+        return self._days(*self._around_cut(split))
 
     def _days(self, start: int, stop: int) -> pd.DataFrame:
         return bakery.bakery_days(self.store, self.product, self.cut, start, stop)

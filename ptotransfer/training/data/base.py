@@ -110,5 +110,11 @@ class SizedDataModule(SplitDataModule):
         rows = self._size(split)
         return self.draw(split, rows) if rows else None
 
+    def _around_cut(self, split: Split) -> tuple[int, int]:
+        """Where a split of consecutive days starts and stops, counted from the first test day."""
+        rows = self._size(split)
+        start = {"train": -rows - self.val_size, "val": -rows, "test": 0}[split]
+        return start, start + rows
+
     def _size(self, split: Split) -> int:
         return {"train": self.train_size, "val": self.val_size, "test": self.test_size}[split]
