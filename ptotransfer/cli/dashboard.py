@@ -70,6 +70,13 @@ def _panels(workspace: Any) -> list[dict[str, Any]]:
 
 
 def _save(workspace: Any) -> str:
+    from ptotransfer.reporting.wandb_session import offline_mode
+
+    if offline_mode():
+        raise InputError(
+            "W&B is set to be offline, and saving a workspace needs its service.",
+            remedy="Unset WANDB_MODE, or run `wandb online`.",
+        )
     try:
         return workspace.save().url
     except Exception as error:  # W&B's client raises many kinds, its transport's among them

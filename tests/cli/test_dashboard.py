@@ -7,6 +7,7 @@ from wandb.errors import UsageError
 from wandb_workspaces.workspaces import _api
 
 from ptotransfer.cli.main import main
+from ptotransfer.reporting import wandb_session
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +18,7 @@ def saved(monkeypatch):
         views.append(view)
         return {"upsertView": {"view": {"name": "nw-abc-v", "id": "1", "updatedAt": None}}}
 
+    monkeypatch.setattr(wandb_session, "offline_mode", lambda: None)
     monkeypatch.setattr(_api, "upsert_view2", upsert)
     monkeypatch.setattr(_api, "app_url", lambda: "https://wandb.example")
     return views

@@ -25,6 +25,7 @@ from ptotransfer.cli.lightning.options import CHECKPOINT, CONFIG, METRICS, Optio
 from ptotransfer.cli.lightning.summary import summarize, summary_text
 from ptotransfer.errors import InputError
 from ptotransfer.files import to_json
+from ptotransfer.training.lightning_internals import set_wandb_mode, wandb_modes
 from ptotransfer.training.quiet import quiet
 
 
@@ -146,25 +147,14 @@ def _running(trainer: Trainer, name: str | None = None) -> Iterator[Trainer]:
 
 @contextmanager
 def _wandb_session(trainer: Trainer, name: str | None) -> Iterator[None]:
-    """Log offline where there is no key, instead of asking for one, and finish the run."""
+    """Start the trainer's W&B loggers in one mode, which is offline if any of them asks for it."""
     loggers = [each for each in trainer.loggers if isinstance(each, WandbLogger)]
     if not (loggers and _first_process()):
         yield
         return
-    import wandb
+    from ptotransfer.reporting.wandb_session import wandb_session  # W&B is slow to import
 
-    for logger in loggers:  # Lightning always passes it, and W&B then warns that it is obsolete
-        logger._wandb_init.pop("anonymous", None)
-    status = 1
-    try:
-        session = wandb.setup().settings
-        session.run_name = session.run_name or name
-        if session.mode == "online" and not wandb.login(prompt=False, verify=False):
-            session.mode = "offline"
+    with wandb_session([mode for each in loggers for mode in wandb_modes(each)], name) as mode:
+        for logger in loggers:
+            set_wandb_mode(logger, mode)
         yield
-        status = 0
-    except wandb.Error as error:
-        raise InputError(f"W&B: {error} To log offline, set WANDB_MODE=offline.") from error
-    finally:
-        wandb.finish(status)
-        wandb.teardown()

@@ -1,12 +1,12 @@
 """The options that come before any setting. They need no torch, so `--help` is instant."""
 
 import argparse
-import shlex
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 from ptotransfer.cli.table_options import make_parser
+from ptotransfer.files import shell_command
 from ptotransfer.resources import presets
 
 CHECKPOINT, CONFIG, METRICS = "last.ckpt", "config.yaml", "metrics.csv"
@@ -94,7 +94,7 @@ def asks_for_help(settings: list[str]) -> bool:
 def command_line(command: str, checkpoint: Path, config: Path | None = None) -> str:
     """What to type to run ``command`` on a checkpoint."""
     words = ["--ckpt_path", str(checkpoint), *(("--config", str(config)) if config else ())]
-    return f"python -m ptotransfer {command} {shlex.join(words)}"
+    return f"python -m ptotransfer {command} {shell_command(words)}"
 
 
 def _parser(command: str) -> argparse.ArgumentParser:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from ptotransfer.cli.lightning.configs import load_yaml
+from ptotransfer.yaml_files import load_yaml
 from support.commands import QUICK, refusal, result, run
 
 
