@@ -3,7 +3,6 @@
 Arguments that a preset does not describe are those of `DecisionFocusedModule`.
 """
 
-import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,7 +30,8 @@ class TopKModule(DecisionFocusedModule):
     """Score each item by one linear model, trained through the entropic Top-K layer.
 
     The loss has local optima, so several starts train side by side, and the one with the least
-    validation regret predicts.
+    validation regret predicts. With one feature only the slope's sign matters, so the better of two
+    mirrored starts is already the best linear model, and its regret stays flat in training.
 
     Args:
         problem: A `TopK`, by default of one item.
@@ -62,7 +62,19 @@ class TopKModule(DecisionFocusedModule):
         problem = _of_kind(problem, TopK)
         with _seeded(seed):
             predictor = mirrored_starts(lambda: MLP(features, 1, hidden, per_item=True), starts)
-        super().__init__(predictor, problem, loss, **_settings(locals()))
+        super().__init__(
+            predictor,
+            problem,
+            loss,
+            loss_args=loss_args,
+            mse_weight=mse_weight,
+            optimizer=optimizer,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            milestones=milestones,
+            init_from=init_from,
+            frozen=frozen,
+        )
 
 
 class WarcraftModule(DecisionFocusedModule):
@@ -101,7 +113,19 @@ class WarcraftModule(DecisionFocusedModule):
         learning_rate = usual_rate if learning_rate is None else learning_rate
         with _seeded(seed):
             predictor = build()
-        super().__init__(predictor, problem, loss, **_settings(locals()))
+        super().__init__(
+            predictor,
+            problem,
+            loss,
+            loss_args=loss_args,
+            mse_weight=mse_weight,
+            optimizer=optimizer,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            milestones=milestones,
+            init_from=init_from,
+            frozen=frozen,
+        )
 
 
 class InventoryModule(DecisionFocusedModule):
@@ -109,6 +133,9 @@ class InventoryModule(DecisionFocusedModule):
 
     The layer has no gradient where the order is 0 or sits on a demand level, and under the paper's
     constants an untrained model orders 0 everywhere. ``mse_weight`` is what gets it moving.
+
+    The generated labels are exact probabilities, which a hidden layer can fit, so plain mse does as
+    well here. Training on regret pays where the model cannot fit them, as with ``hidden=[]``.
 
     Args:
         problem: An `Inventory`, by default with the paper's constants.
@@ -137,7 +164,19 @@ class InventoryModule(DecisionFocusedModule):
         problem = _of_kind(problem, Inventory)
         with _seeded(seed):
             predictor = MLP(features, len(problem.demands), hidden, output="softmax")
-        super().__init__(predictor, problem, loss, **_settings(locals()))
+        super().__init__(
+            predictor,
+            problem,
+            loss,
+            loss_args=loss_args,
+            mse_weight=mse_weight,
+            optimizer=optimizer,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            milestones=milestones,
+            init_from=init_from,
+            frozen=frozen,
+        )
 
 
 class NewsvendorModule(DecisionFocusedModule):
@@ -172,7 +211,19 @@ class NewsvendorModule(DecisionFocusedModule):
         problem = _of_kind(problem, Newsvendor)
         with _seeded(seed):
             predictor = MLP(features, products, hidden)
-        super().__init__(predictor, problem, loss, **_settings(locals()))
+        super().__init__(
+            predictor,
+            problem,
+            loss,
+            loss_args=loss_args,
+            mse_weight=mse_weight,
+            optimizer=optimizer,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            milestones=milestones,
+            init_from=init_from,
+            frozen=frozen,
+        )
 
 
 def _of_kind(problem: DecisionProblem | None, kind: type[P]) -> P:
@@ -184,14 +235,6 @@ def _of_kind(problem: DecisionProblem | None, kind: type[P]) -> P:
             "Change the problem, or use DecisionFocusedModule with a predictor of your own."
         )
     return problem
-
-
-def _settings(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Those of a preset's arguments that go on, as they are, to `DecisionFocusedModule`."""
-    parameters = inspect.signature(DecisionFocusedModule).parameters.values()
-    return {
-        each.name: arguments[each.name] for each in parameters if each.kind is each.KEYWORD_ONLY
-    }
 
 
 @contextmanager

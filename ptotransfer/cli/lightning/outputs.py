@@ -7,6 +7,7 @@ import re
 import shutil
 import sys
 import unicodedata
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -48,6 +49,7 @@ class MetricsFile(Logger):
     """`metrics.csv`, with one row for each step at which anything was logged.
 
     Lightning's own CSV logger parts an epoch over several rows, and a kill can cut its file.
+    Windows cannot replace a file that a spreadsheet has open, and the rows then wait in memory.
     """
 
     save_dir = name = version = log_dir = ""  # properties of a Logger
@@ -56,6 +58,7 @@ class MetricsFile(Logger):
         super().__init__()
         self.save_dir, self.name, self.log_dir = str(folder.parent), folder.name, str(folder)
         self._rows: dict[object, dict[str, object]] = {}
+        self._locked = False
 
     def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
         """They are in `config.yaml`."""
@@ -66,6 +69,30 @@ class MetricsFile(Logger):
 
     @rank_zero_only
     def save(self) -> None:
+        path = Path(self.log_dir, METRICS)
+        try:
+            self._write(path)
+            self._locked = False
+        except PermissionError:
+            if not path.exists():
+                raise
+            if not self._locked:
+                warnings.warn(
+                    f"{path} cannot be replaced. If a program has it open, close it: training "
+                    "goes on, and the file will catch up.",
+                    stacklevel=1,
+                )
+            self._locked = True
+
+    @rank_zero_only
+    def finalize(self, status: str) -> None:
+        self.save()
+        if self._locked:
+            with suppress(PermissionError):  # the folder itself, of which the checkpoint tells
+                self._write(spare := Path(self.log_dir, METRICS).with_stem("metrics-complete"))
+                warnings.warn(f"{METRICS} is still open, so all rows are in {spare}.", stacklevel=1)
+
+    def _write(self, path: Path) -> None:
         if not self._rows:
             return
         logged = {key for row in self._rows.values() for key in row} - {"epoch", "step"}
@@ -73,7 +100,7 @@ class MetricsFile(Logger):
         writer = csv.DictWriter(text, ["epoch", "step", *sorted(logged)], lineterminator="\n")
         writer.writeheader()
         writer.writerows(self._rows.values())
-        write_text(Path(self.log_dir, METRICS), text.getvalue())
+        write_text(path, text.getvalue())
 
 
 class LastCheckpoint(ModelCheckpoint):

@@ -3,9 +3,10 @@
 from torch import Tensor
 
 from ptotransfer.errors import InputError, check_number
+from ptotransfer.instances import Context
 from ptotransfer.models.losses.base import Loss
 from ptotransfer.models.soft_topk import soft_topk
-from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.problems.base import DecisionProblem, regret_of
 from ptotransfer.problems.topk import TopK
 
 
@@ -17,6 +18,8 @@ class EntropicTopK(Loss):
         epsilon: The weight of the entropy. Towards 0 the loss becomes the true regret.
     """
 
+    uses_optimal = True
+
     def __init__(self, problem: DecisionProblem, epsilon: float = 0.1) -> None:
         super().__init__(problem)
         if not isinstance(problem, TopK):
@@ -27,6 +30,19 @@ class EntropicTopK(Loss):
         self.k = problem.k
         self.epsilon = check_number(epsilon, "epsilon", positive=True)
 
-    def forward(self, predictions: Tensor, labels: Tensor) -> Tensor:
+    def forward(
+        self,
+        predictions: Tensor,
+        labels: Tensor,
+        context: Context | None = None,
+        optimal: Tensor | None = None,
+    ) -> Tensor:
+        if context:
+            raise InputError(
+                "The loss 'entropic_topk' softens one k for all instances, and these have a context.",
+                argument="loss",
+                remedy="Use SPOPlus.",
+            )
         self.problem.check_labels(labels, "labels")
-        return self.problem.decision_regret(soft_topk(predictions, self.k, self.epsilon), labels)
+        chosen = soft_topk(predictions, self.k, self.epsilon)
+        return regret_of(self.problem, chosen, labels, optimal=optimal)

@@ -14,7 +14,7 @@ from support.commands import QUICK, refusal, result, run
     [
         ("fit", "as in --config bakery"),
         ("fit --config bakry", "Did you mean 'bakery'?"),
-        ("fit --config absent", "topk, wandb, warcraft-paper, warcraft."),
+        ("fit --config absent", "wandb, warcraft-paper, warcraft."),
         ("fit --problem.help", "as in --problem.help TopK"),
         ("fit --config study/topk", "not for training"),
         ("fit --config wandb", "No model is named"),

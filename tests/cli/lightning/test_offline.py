@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import BAKERY, refusal, run
+from support.commands import BAKERY, run
 from support.wandb_runs import offline
 
 FIT = f"{BAKERY} --config wandb --trainer.max_epochs 1 --targets {{}}"
@@ -67,8 +67,8 @@ def test_the_settings_file_asks_for_offline_and_the_logger_cannot_overrule_it(li
 
 def test_the_dashboard_is_not_saved_offline(listener, monkeypatch):
     monkeypatch.setenv("WANDB_MODE", "offline")
-    assert "offline" in refusal("dashboard --save team/shops")
-    assert listener.connections == 0
+    ended = run("dashboard --save team/shops")
+    assert (ended.status, "set to be offline" in ended.err, listener.connections) == (2, True, 0)
 
 
 def test_the_listener_hears_a_run_that_is_online(listener):

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 import ptotransfer as pto
+from ptotransfer.cli.lightning.options import command_line
 from ptotransfer.resources import presets
 from support.commands import BAKERY, QUICK, result, run
 from support.wandb_runs import OfflineRun, offline
@@ -18,6 +19,8 @@ REDUCED = {
     "bakery": "--config bakery --trainer.max_epochs 6",
     "topk": "--config topk --data.items 20 --trainer.max_epochs 2",
     "inventory": "--config inventory --data.val_size 40 --trainer.max_epochs 8",
+    "topk-features": "--config topk-features --data.val_size 30 --trainer.max_epochs 10",
+    "inventory-linear": "--config inventory-linear --data.val_size 40 --trainer.max_epochs 8",
     "donti": "--config inventory --config donti --data.val_size 40 --trainer.max_epochs 4",
     "warcraft": f"--config warcraft {MAPS} --trainer.max_epochs 4",
     "warcraft-paper": f"--config warcraft-paper {MAPS} --trainer.max_epochs 4",
@@ -105,6 +108,28 @@ def test_wandb_goes_offline_without_a_key_and_each_fit_is_a_run(monkeypatch, tmp
     assert logged.records("run")[0]["display_name"] == "bakery-2"
     assert logged.artifact("config").read_text() == Path(printed["files"]["config"]).read_text()
     assert len(logged.records("exit")) == 1
+
+
+@pytest.mark.parametrize(("open_for", "file"), [(2, "metrics.csv"), (99, "metrics-complete.csv")])
+def test_a_metrics_file_that_windows_holds_open_stops_nothing(open_for, file, monkeypatch):
+    replace, refusals = Path.replace, iter(range(open_for))
+
+    def as_on_windows(partial, path):
+        if path.name == "metrics.csv" and path.exists() and next(refusals, None) is not None:
+            raise PermissionError(13, "Access is denied")
+        return replace(partial, path)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    ended = run(f"{BAKERY} --trainer.max_epochs 3 --targets {{}}")
+    assert (ended.status, ended.err.count("cannot be replaced")) == (0, 1)
+    rows = pd.read_csv(f"runs/bakery-1/{file}").dropna(subset="train/loss")
+    assert rows["epoch"].tolist() == [0, 1, 2]
+
+
+def test_printed_commands_are_quoted_for_windows(monkeypatch):
+    checkpoint = Path("my runs/last.ckpt")
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert command_line("test", checkpoint).endswith(f'test --ckpt_path "{checkpoint}"')
 
 
 def test_help_has_an_example_and_needs_no_torch():
