@@ -26,7 +26,7 @@ def main(command: str, argv: Sequence[str]) -> None:
 
     try:
         workspace = build_workspace(
-            entity, project, arguments.name, arguments.targets, arguments.prefix
+            entity, project, arguments.name, arguments.targets, arguments.prefix, arguments.x_axis
         )
     except ValueError as error:  # the name is all that it validates
         raise InputError(f"W&B refuses the name {arguments.name!r}. Use no emoji.") from error
@@ -55,6 +55,13 @@ def _parser(command: str) -> argparse.ArgumentParser:
         "--targets", nargs="+", default=[], metavar="NAME", help="give each a section of its own"
     )
     parser.add_argument("--prefix", default="", help="the callback's prefix, if it has one")
+    parser.add_argument(
+        "--x-axis",
+        default="trainer/global_step",
+        metavar="KEY",
+        help="what the curves run along (default: %(default)s); give global_step for runs that "
+        "were logged with sync_tensorboard",
+    )
     return parser
 
 

@@ -1,6 +1,7 @@
 """`dashboard`. Saving meets a stand-in for W&B's API, never the service."""
 
 import json
+import re
 
 import pytest
 from wandb.errors import UsageError
@@ -46,6 +47,21 @@ def test_a_prefix_reaches_every_key(capsys):
     keys = [key for panel in json.loads(capsys.readouterr().out)["panels"] for key in panel["keys"]]
     assert keys
     assert all(key.startswith(("b_", "^b_")) for key in keys)
+
+
+def test_a_dot_in_a_name_is_found_whether_or_not_it_is_escaped(capsys):
+    assert main(["dashboard", "--json", "--targets", "gamma_0.4"]) == 0
+    panels = json.loads(capsys.readouterr().out)["panels"]
+    (pattern,) = next(each["keys"] for each in panels if each["section"] == "Target gamma_0.4")
+    keys = ["regret/gamma_0.4", r"regret/gamma_0\.4", "regret/gamma_014", "regret/gamma_0.45"]
+    assert [key for key in keys if re.match(pattern, key)] == keys[:2]
+
+
+def test_every_curve_follows_the_x_axis(saved):
+    assert main(["dashboard", "--save", "a/b", "--targets", "17", "--x-axis", "global_step"]) == 0
+    sent = saved[0].spec.model_dump_json(by_alias=True, exclude_none=True)
+    assert '"xAxis":"global_step"' in sent
+    assert "trainer/global_step" not in sent
 
 
 @pytest.mark.parametrize(

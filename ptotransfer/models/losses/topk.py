@@ -39,7 +39,7 @@ class EntropicTopK(Loss):
     ) -> Tensor:
         if context:
             raise InputError(
-                "The loss 'entropic_topk' softens one k for all instances, and these have a context.",
+                "The loss 'entropic_topk' has one k for all instances, so it takes no context.",
                 argument="loss",
                 remedy="Use SPOPlus.",
             )

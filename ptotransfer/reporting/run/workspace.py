@@ -9,7 +9,6 @@ import wandb_workspaces.workspaces as ws
 
 from ptotransfer.distance.terms import Terms
 
-_STEP = "trainer/global_step"
 _MEANS = ("mean_regret", "mean_model_distance", "mean_distance")
 _GUIDE = """\
 **Distance**: how far a target's data is from the training data, in features, labels and \
@@ -23,17 +22,25 @@ always takes the training data's best single decision."""
 
 
 def build_workspace(
-    entity: str, project: str, name: str, targets: Sequence[str] = (), prefix: str = ""
+    entity: str,
+    project: str,
+    name: str,
+    targets: Sequence[str] = (),
+    prefix: str = "",
+    x_axis: str = "trainer/global_step",
 ) -> ws.Workspace:
     """Sections for any run's targets, and one more for each of those that ``targets`` names."""
     sections = [_overview(prefix), _decisions(prefix), _causes(prefix)]
     sections += [_target(target, prefix) for target in targets]
+    for panel in (each for section in sections for each in section.panels):
+        if isinstance(panel, wr.LinePlot):
+            panel.x = x_axis
     return ws.Workspace(
         entity=entity,
         project=project,
         name=name,
         sections=sections,
-        settings=ws.WorkspaceSettings(x_axis=_STEP),
+        settings=ws.WorkspaceSettings(x_axis=x_axis),
         runset_settings=ws.RunsetSettings(
             order=[ws.Ordering(ws.Summary(f"{prefix}mean_regret"), ascending=True)],
             pinned_columns=[f"summary:{prefix}{key}" for key in _MEANS],
@@ -88,7 +95,7 @@ def _causes(prefix: str) -> ws.Section:
 
 def _target(name: str, prefix: str) -> ws.Section:
     def lines(title: str, *keys: str, **settings: Any) -> wr.LinePlot:
-        return wr.LinePlot(title=title, x=_STEP, y=[prefix + key for key in keys], **settings)
+        return _lines(title, *(prefix + key for key in keys), **settings)
 
     shares = (f"model_share/{name}/{term}" for term in Terms._fields)
     return _section(
@@ -105,8 +112,20 @@ def _section(name: str, *panels: Any) -> ws.Section:
     return ws.Section(name=name, panels=list(panels), is_open=True, layout_settings=layout)
 
 
+def _lines(title: str, *keys: str, **settings: Any) -> wr.LinePlot:
+    if any("." in key for key in keys):
+        pattern = f"^({'|'.join(map(_literal, keys))})$"
+        return wr.LinePlot(title=title, metric_regex=pattern, **settings)
+    return wr.LinePlot(title=title, y=list(keys), **settings)
+
+
 def _matching(title: str, prefix: str, pattern: str) -> wr.LinePlot:
-    return wr.LinePlot(title=title, x=_STEP, metric_regex=f"^{re.escape(prefix)}{pattern}")
+    return wr.LinePlot(title=title, metric_regex=f"^{_literal(prefix)}{pattern}")
+
+
+def _literal(key: str) -> str:
+    """A pattern for ``key``. W&B reads a dot as nesting, and may list the key with it escaped."""
+    return re.escape(key).replace(r"\.", r"\\?\.")
 
 
 def _pictures(title: str, key: str) -> wr.MediaBrowser:
