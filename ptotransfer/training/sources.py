@@ -3,13 +3,14 @@
 Lightning is imported only for a data module that is not one of ours.
 """
 
+import inspect
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -21,11 +22,14 @@ from ptotransfer.distance.sample import Sample
 from ptotransfer.errors import InputError, numbered
 from ptotransfer.instances import Instances
 from ptotransfer.models.isolation import generators_restored, own_randomness
+from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.specs import from_spec
 from ptotransfer.training.data.batches import batch_loader
 from ptotransfer.training.private_loaders import DEFAULT_BATCH_SIZE, drawn, private_loader
 from ptotransfer.training.quiet import quiet
 from ptotransfer.training.unpacking import DEFAULT_UNPACK, Unpack, collect
+
+T = TypeVar("T")
 
 MOST_STREAM_ROWS = 1_000_000
 """A stream that is read whole must end within so many rows."""
@@ -49,6 +53,7 @@ def read_source(
     split: str = "train",
     *,
     unpack: Unpack = DEFAULT_UNPACK,
+    problem: DecisionProblem | None = None,
     trainer: Any = None,
     seed: int = 0,
 ) -> Instances:
@@ -59,6 +64,7 @@ def read_source(
             alone, an NPZ file, a Dataset, a DataLoader, a data module, or the spec of one.
         split: Which of a data module's splits: ``"train"``, ``"val"`` or ``"test"``.
         unpack: Where a batch has its features, labels and context.
+        problem: A batch that ends in a dict gives as context the entries that it has arguments for.
         trainer: The run whose transfer hooks and ``collate_fn`` apply, if there is one.
         seed: Seeds the global generators meanwhile, so that a data module that draws its splits
             draws the same ones for each ``split``. They are restored afterwards.
@@ -67,7 +73,24 @@ def read_source(
     Instances(5 rows, features (3,), labels (2,))
     """
     with own_randomness(seed, torch.device("cpu")):
-        return SourceReader(trainer, unpack).read(as_source(data), split).instances
+        reader = SourceReader(trainer, unpack, problem=problem)
+        return reader.read(as_source(data), split).instances
+
+
+def source_loader(
+    data: Any, split: str = "train", *, trainer: Any = None, seed: int = 0
+) -> tuple[DataLoader[Any], Any] | None:
+    """The user's own loader of a data source, and the data module, set up, that it is from.
+
+    Arrays, `Instances` and our own data modules have none. The arguments are `read_source`'s.
+    """
+    data, reader = as_source(data), SourceReader(trainer)
+    if isinstance(data, Instances) or _is_ours(data):
+        return None
+    if not is_data_module(data):
+        return reader.loader_of(data), None
+    with own_randomness(seed, torch.device("cpu")):
+        return reader.using_loader(data, split, lambda loader, owner: (loader, owner))
 
 
 def as_source(data: Any) -> Any:
@@ -112,12 +135,14 @@ class SourceReader:
         unpack: Where a batch has its features, labels and context.
         limit: The most rows to read. By default, all.
         seed: Picks the rows of a source that has more.
+        problem: A batch that ends in a dict gives as context the entries that it has arguments for.
     """
 
     trainer: Any = None
     unpack: Unpack = DEFAULT_UNPACK
     limit: int = sys.maxsize
     seed: int = 0
+    problem: DecisionProblem | None = None
 
     def read(self, data: Any, split: str) -> Sample:
         """The rows of anything that `as_source` returns. ``split`` applies to a data module."""
@@ -126,19 +151,49 @@ class SourceReader:
         if isinstance(data, Instances):
             rows = drawn(len(data), self.limit, self.seed)
             return Sample(_on_cpu(data if len(rows) == len(data) else data.take(rows)), rows)
+        if _is_ours(data):
+            return self._from_ours(data, split)
         if is_data_module(data):
-            return self._from_data_module(data, split)
-        if not isinstance(data, DataLoader):
-            batched = getattr(self._train_loader, "batch_sampler", None) is not None
-            collate = self._train_loader.collate_fn if batched else None
-            data = DataLoader(data, DEFAULT_BATCH_SIZE, collate_fn=collate)
-        return self._from_loader(data, getattr(self.trainer, "datamodule", None))
+            return self.using_loader(data, split, self._from_loader)
+        return self._from_loader(self.loader_of(data), getattr(self.trainer, "datamodule", None))
+
+    def loader_of(self, data: Any) -> DataLoader[Any]:
+        """A loader as it is, or one over a dataset that collates as the training loader does."""
+        if isinstance(data, DataLoader):
+            return data
+        batched = getattr(self._train_loader, "batch_sampler", None) is not None
+        collate = self._train_loader.collate_fn if batched else None
+        return DataLoader(data, DEFAULT_BATCH_SIZE, collate_fn=collate)
+
+    def using_loader(self, given: Any, split: str, use: Callable[[Any, Any], T]) -> T:
+        """``use(loader, data_module)`` for a copy of a data module, set up as far as that needs."""
+        data = copy(given)  # its setup may draw splits that replace the ones in use
+        self._prepare(data, in_use=given is getattr(self.trainer, "datamodule", None))
+        if not has_split(data, split):
+            fault = f"{type(data).__name__} has no {split}_dataloader."
+            raise InputError(fault, remedy="Give it one.")
+        data.trainer = self.trainer or _idle_trainer()
+
+        def attempt(stage: str | None) -> T:
+            with generators_restored(given, depth=1):
+                if stage is not None:
+                    data.setup(stage)
+                loader = _one_loader(getattr(data, f"{split}_dataloader")())
+                if loader.dataset is None:  # a placeholder until setup
+                    raise InputError(f"Its {split}_dataloader has no dataset.")
+                return use(loader, data)
+
+        for stage in _EARLIER_STAGES[split]:
+            with suppress(Exception):
+                return attempt(stage)
+        return attempt("fit")
 
     def read_batches(self, batches: Iterable[Any], owner: Any = None) -> Sample:
         """The rows of ``batches`` in the order served, through the data module's hooks, if any."""
         with _validating(self.trainer):
             hooked = (self._hooked(batch, owner) for batch in batches)
-            read, inputs = collect(hooked, self.unpack, self.limit)
+            names = inspect.signature(type(self.problem)).parameters if self.problem else ()
+            read, inputs = collect(hooked, self.unpack, self.limit, names)
         return Sample(read, range(len(read)), inputs)
 
     def training_data(self) -> Sample:
@@ -164,35 +219,17 @@ class SourceReader:
     def _module(self) -> Any:
         return getattr(self.trainer, "lightning_module", None)
 
-    def _from_data_module(self, given: Any, split: str) -> Sample:
-        # Somebody else's setup may draw splits that replace the ones in use.
-        data = given if _is_ours(given) else copy(given)
+    def _prepare(self, data: Any, *, in_use: bool = False) -> None:
         if self.trainer is None:
             data.prepare_data()
-        elif given is not self.trainer.datamodule:
+        elif not in_use and data is not self.trainer.datamodule:
             if self.trainer.local_rank == 0:
                 data.prepare_data()
             self.trainer.strategy.barrier()
-        if _is_ours(data):
-            return self._from_ours(data, split)
-        if not has_split(data, split):
-            fault = f"{type(data).__name__} has no {split}_dataloader."
-            raise InputError(fault, remedy="Give it one.")
-        data.trainer = self.trainer or _idle_trainer()
-
-        def attempt(stage: str | None) -> Sample:
-            with generators_restored(given, depth=1):
-                if stage is not None:
-                    data.setup(stage)
-                return self._from_loader(getattr(data, f"{split}_dataloader")(), data)
-
-        for stage in _EARLIER_STAGES[split]:
-            with suppress(Exception):
-                return attempt(stage)
-        return attempt("fit")
 
     def _from_ours(self, data: Any, split: str) -> Sample:
         """Its instances keep their masses and decisions, which no batch would carry."""
+        self._prepare(data)
         plain, rows, _ = self.read(data.instances(split), split)
         if hasattr(data, "row_numbers"):
             rows = data.row_numbers(split)[rows].tolist()
@@ -205,13 +242,7 @@ class SourceReader:
             return Sample(replace(plain, features=hooked.features, labels=hooked.labels), rows)
 
     def _from_loader(self, loader: Any, owner: Any) -> Sample:
-        if isinstance(loader, list | tuple | dict) and len(loader) == 1:
-            (loader,) = loader.values() if isinstance(loader, dict) else loader
-        if not isinstance(loader, DataLoader):
-            raise InputError(
-                f"Its batches come from a {type(loader).__name__}, not from one DataLoader.",
-                remedy="Pass the loader or dataset to read as source, or as a target of its own.",
-            )
+        loader = _one_loader(loader)
         dataset = loader.dataset
         stream = isinstance(dataset, IterableDataset) and not isinstance(dataset, Sized)
         reader = replace(self, limit=min(self.limit, MOST_STREAM_ROWS + 1)) if stream else self
@@ -236,6 +267,17 @@ class SourceReader:
             if (chosen := owner if _overrides(owner, hook) else self._module) is not None:
                 batch = getattr(chosen, hook)(batch, *arguments)
         return batch
+
+
+def _one_loader(loader: Any) -> DataLoader[Any]:
+    if isinstance(loader, list | tuple | dict) and len(loader) == 1:
+        (loader,) = loader.values() if isinstance(loader, dict) else loader
+    if not isinstance(loader, DataLoader):
+        raise InputError(
+            f"Its batches come from a {type(loader).__name__}, not from one DataLoader.",
+            remedy="Pass the loader or dataset to read as source, or as a target of its own.",
+        )
+    return loader
 
 
 def _own_numbers(dataset: Any, keys: Sequence[Any]) -> Sequence[Any]:

@@ -1,6 +1,6 @@
 """From somebody's batches to `Instances`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -42,16 +42,19 @@ def check_unpack(unpack: Unpack) -> None:
 
 
 def collect(
-    batches: Iterable[Any], unpack: Unpack, limit: int
+    batches: Iterable[Any], unpack: Unpack, limit: int, context_names: Container[str] = ()
 ) -> tuple[Instances, list[Any] | None]:
     """The first ``limit`` rows of ``batches``, on the CPU. No batch past those is read.
 
     Where a batch's features are a dict or several tensors, the instances hold them side by side,
     and the second result holds each batch's features as the model takes them.
+
+    Unless ``unpack`` names the context, it is the entries among ``context_names`` of a dict that
+    ends the batch. Any others are somebody's ids and notes.
     """
     parts, rows = [], 0
     for batch in batches:
-        parts.append(_unpacked(batch, unpack, limit - rows))
+        parts.append(_unpacked(batch, unpack, limit - rows, context_names))
         rows += count_rows(parts[-1].features)
         if rows >= limit:
             break
@@ -67,8 +70,12 @@ def collect(
     )
 
 
-def _unpacked(batch: Any, unpack: Unpack, limit: int) -> _Parts:
+def _unpacked(batch: Any, unpack: Unpack, limit: int, context_names: Container[str]) -> _Parts:
     features, labels, context = (*_entries(batch, unpack), None)[:3]
+    last = batch[-1] if isinstance(batch, list | tuple) and len(batch) > 1 else None
+    if context is None and isinstance(last, Mapping) and last is not features:
+        context = {name: values for name, values in last.items() if name in context_names}
+        labels = None if context and labels is last else labels
     if features is None:
         fault = f"unpack={unpack!r} finds no features in {_described(batch)}."
         raise InputError(fault, argument="unpack", remedy=_UNPACK)

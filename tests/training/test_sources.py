@@ -97,3 +97,19 @@ def test_a_stream_that_never_ends_is_refused(monkeypatch):
     monkeypatch.setattr(sources, "MOST_STREAM_ROWS", 100)
     with pytest.raises(pto.InputError, match="does not end within 100 rows"):
         read_source(Endless())
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_a_dict_that_ends_a_batch_gives_the_entries_that_the_problem_reads(labelled):
+    notes = [{"underage": float(k), "id": str(k)} for k in range(40)]
+    rows = list(zip(*([X, Y] if labelled else [X]), notes, strict=True))
+    read = read_source(DataLoader(rows, 16), problem=pto.Newsvendor(4, 1))
+    assert {name: c.tolist() for name, c in read.context.items()} == {"underage": [*range(40)]}
+    assert (read.labels is not None) == labelled
+
+
+def test_the_users_own_loader_serves_the_rows_that_are_read():
+    found, owner = sources.source_loader(Drawn(), "val")
+    assert torch.equal(2 * X[found.dataset.indices], read_source(Drawn(), "val").features)
+    assert isinstance(owner, Drawn)
+    assert sources.source_loader((X, Y)) is None
