@@ -7,7 +7,6 @@ from ptotransfer.distance.bound import adaptation_bound as adaptation_bound
 from ptotransfer.distance.dataset import dataset_distance as dataset_distance
 from ptotransfer.distance.model import model_distance as model_distance
 from ptotransfer.distance.regret import transported_regret as transported_regret
-from ptotransfer.distance.regret_estimate import estimate_regret as estimate_regret
 from ptotransfer.distance.result import Distance as Distance
 from ptotransfer.distance.sweep import weight_sweep as weight_sweep
 from ptotransfer.distance.terms import weight_grid as weight_grid
@@ -18,6 +17,7 @@ from ptotransfer.experiments.drift.run import drift as drift
 from ptotransfer.experiments.study.run import study as study
 from ptotransfer.instances import Instances as Instances
 from ptotransfer.models.predictors import MLP as MLP
+from ptotransfer.monitoring.regret_estimate import estimate_regret as estimate_regret
 from ptotransfer.problems.base import DecisionProblem as DecisionProblem
 from ptotransfer.problems.battery import Battery as Battery
 from ptotransfer.problems.cvxpy import CVXPYProblem as CVXPYProblem

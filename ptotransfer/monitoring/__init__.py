@@ -1,0 +1,1 @@
+"""Watching a model on data that it was not trained on: shift, regret and its estimate."""
