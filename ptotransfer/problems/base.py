@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ptotransfer.arrays import check_finite, chunks, first_row
-from ptotransfer.errors import InputError
+from ptotransfer.errors import ConvergenceError, InputError
 from ptotransfer.instances import Context, take_context
 from ptotransfer.problems.batching import batched, takes_context
 
@@ -19,6 +19,12 @@ _SOLVER_SLACK = 1e-3
 
 TOLERANCE = 1e-4
 """By what share of its size a constraint may be missed: float32, or a solver's own tolerance."""
+
+_BATCHED = {"solve", "objective", "decide", "feasible"}
+_FOLLOWS = {
+    "solve": {"decide", "feasible", "_constraints", "_decision_degree"},
+    "objective": {"pairwise_objective", "_decision_degree"},
+}
 
 
 class DecisionProblem(ABC):
@@ -56,21 +62,24 @@ class DecisionProblem(ABC):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        own = set(vars(cls))
-        for name in own & {"solve", "objective", "feasible"}:
-            setattr(cls, name, batched(vars(cls)[name]))
+        # What is new in this class: its own members, and those of mixins that are not problems.
+        own: set[str] = set()
+        for name in (*_BATCHED, "pairwise_objective", *_FOLLOWS["solve"]):
+            home = next(each for each in cls.__mro__ if name in vars(each))
+            if home is cls or not issubclass(home, DecisionProblem):
+                own.add(name)
+        for name in own & _BATCHED:
+            setattr(cls, name, batched(getattr(cls, name)))
         if "pairwise_objective" in own and not takes_context(cls.pairwise_objective):
             cls.pairwise_objective = _without_context(cls.pairwise_objective)  # type: ignore[method-assign]
-        # A parent's shortcuts are true of its own solver and objective, and not of new ones.
-        outdated = {
-            "solve": {"feasible", "_constraints", "_decision_degree"},
-            "objective": {"pairwise_objective", "_decision_degree"},
-        }
-        for changed in own & outdated.keys():
-            if takes_context(getattr(cls, changed)):
-                outdated[changed].add("_context_names")
-            for name in outdated[changed] - own:
+        for changed in own & _FOLLOWS.keys():
+            # A parent's shortcuts are true of its own solver and objective, and not of new ones.
+            if getattr(getattr(super(cls, cls), changed), "__isabstractmethod__", False):
+                continue
+            for name in _FOLLOWS[changed] - own:
                 setattr(cls, name, vars(DecisionProblem)[name])
+            if takes_context(getattr(cls, changed)) and "_context_names" not in vars(cls):
+                cls._context_names = None
 
     @abstractmethod
     def solve(self, labels: Any, context: Any = None) -> Any:
@@ -79,6 +88,14 @@ class DecisionProblem(ABC):
     @abstractmethod
     def objective(self, decisions: Any, labels: Any, context: Any = None) -> Any:
         """The value ``g(z_i; y_i)`` of each row's decision under its labels, shape ``(n,)``."""
+
+    @batched
+    def decide(self, predictions: Any, context: Any = None) -> Any:
+        """The decision to take on each row of predicted labels. By default that is `solve`.
+
+        Write it if a model's guesses, such as negative costs, can be more than ``solve`` accepts.
+        """
+        return self.solve(predictions, context=context)
 
     @batched
     def feasible(self, decisions: Any, context: Any = None) -> Any:
@@ -92,7 +109,7 @@ class DecisionProblem(ABC):
     def regret(self, predictions: Any, labels: Any, context: Any = None) -> Any:
         """How much worse deciding on ``predictions`` is than deciding on ``labels``, ``(n,)``."""
         check_same_shape(predictions, labels, "predictions")
-        return regret_of(self, self.solve(predictions, context=context), labels, context)
+        return regret_of(self, self.decide(predictions, context=context), labels, context)
 
     @batched
     def decision_regret(self, decisions: Any, labels: Any, context: Any = None) -> Any:
@@ -213,6 +230,18 @@ def normalized_regret(regrets: Tensor, optimal_objectives: Tensor) -> float | No
     """Total regret over the total absolute optimal objective, or ``None`` where that is zero."""
     total = float(optimal_objectives.abs().sum())
     return float(regrets.sum()) / total if total > 0 else None
+
+
+def unsolvable(status: str, row: int) -> InputError:
+    """The error for a row that is ``"infeasible"`` or ``"unbounded"``, or that a solver gave up."""
+    if status == "infeasible":
+        fault, remedy = "is infeasible: no decision meets its constraints.", "Check their limits."
+    elif status == "unbounded":
+        fault = "is unbounded: its objective improves without end."
+        remedy = "Give the variables bounds, and check the sense."
+    else:
+        return ConvergenceError(f"could not be solved: {status}", argument="labels", row=row)
+    return InputError(fault, argument="labels", row=row, remedy=remedy)
 
 
 def check_is_problem(problem: object) -> None:

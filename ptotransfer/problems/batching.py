@@ -47,6 +47,8 @@ def batched(method: Callable[..., Any]) -> Callable[..., Any]:
             return _one_a_row(moved(answer, given[0].device, double=False), len(given[0]), source)
 
         context = as_context(context, tensors[0], names[0])
+        if context and self._context_names is None:  # ours convert it themselves, with no rounding
+            context = {name: _beside(values, tensors[0]) for name, values in context.items()}
         if "context" in signature.parameters:
             _check_context(self, context, signature.parameters["context"])
             result = call(self, *tensors, context=context) if context else call(self, *tensors)
@@ -65,16 +67,21 @@ def takes_context(method: Callable[..., Any]) -> bool:
 
 
 def as_context(context: Any, like: Tensor, name: str) -> Context | None:
-    """A context as tensors beside the rows ``like``: whole numbers stay so, and floats match."""
+    """A context as finite tensors, with a row for each of ``like``, the array called ``name``."""
     entries = {}
     for key, given in context_entries(context).items():
         values = as_tensor(given, f"context {key}")
         values = values.expand(len(like)) if values.ndim == 0 else values
         check_rows(values, f"context {key}", len(like), name)
         check_finite(values, f"context {key}")
-        values = moved(values, like.device, double=False)
-        entries[key] = values.to(like.dtype) if values.is_floating_point() else values
+        entries[key] = values
     return entries or None
+
+
+def _beside(values: Tensor, like: Tensor) -> Tensor:
+    """``values`` on the device of ``like``. Whole numbers stay so, and floats take its type."""
+    values = moved(values, like.device, double=False)
+    return values.to(like.dtype) if values.is_floating_point() else values
 
 
 def with_context(problem: Any, entries: Mapping[str, Tensor]) -> Any:
@@ -117,8 +124,8 @@ def _each_context(
 
 def _reads_context_elsewhere(problem: Any, method: Callable[..., Any]) -> bool:
     """Whether a user's own ``solve`` reads the context, and so ``method`` does not need it."""
-    solve = type(problem).solve
-    return method.__name__ != "solve" and takes_context(solve) and problem._context_names is None
+    scoring = method.__name__ in ("objective", "feasible")
+    return scoring and problem._context_names is None and takes_context(type(problem).solve)
 
 
 def _check_context(problem: Any, context: Context | None, parameter: inspect.Parameter) -> None:

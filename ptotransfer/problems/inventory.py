@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ptotransfer.arrays import first_row
 from ptotransfer.errors import InputError, check_number
-from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.problems.base import TOLERANCE, DecisionProblem
 
 DONTI = MappingProxyType({"c0": 10, "q0": 2, "cb": 30, "qb": 14, "ch": 10, "qh": 2})
 """The constants of Donti, Amos and Kolter (2017), under which orders vary far more."""
@@ -53,6 +53,7 @@ class Inventory(DecisionProblem):
     qh: float = 25
 
     sense = "min"
+    _constraints = "An order is 0 or more."
 
     def __post_init__(self) -> None:
         levels = np.atleast_1d(self.demands).tolist()
@@ -85,6 +86,9 @@ class Inventory(DecisionProblem):
         ordering, by_level = self._costs(decisions)
         return torch.addmm(ordering[:, None], by_level, labels.T)
 
+    def feasible(self, decisions: Any) -> Any:
+        return decisions.reshape(len(decisions), -1).amin(dim=1) >= -TOLERANCE
+
     def check_labels(self, labels: Tensor, name: str) -> None:
         if labels.shape[1:] != (len(self.demands),):
             raise InputError(
@@ -103,8 +107,8 @@ class Inventory(DecisionProblem):
                 f"is {[round(p, 4) for p in labels[row].tolist()]}.",
                 argument=name,
                 row=row,
-                remedy="Inventory "
-                "needs probabilities that sum to 1: divide by their sum, or end on a softmax.",
+                remedy="Inventory needs probabilities that sum to 1: divide by their sum, or end "
+                "on a softmax.",
             )
 
     def _costs(self, decisions: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,14 +1,16 @@
 """Crossing a grid of costs."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
-from ptotransfer.arrays import first_row
+from ptotransfer.arrays import first_row, moved
 from ptotransfer.errors import InputError, check_number
+from ptotransfer.instances import Context
 from ptotransfer.problems.base import DecisionProblem, check_same_shape
+from ptotransfer.problems.linear import is_binary
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class ShortestPath(DecisionProblem):
 
     sense = "min"
     linear = True
+    _constraints = "A decision is 0 or 1 for each cell, and its 1s join the two corners."
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "length_weight", check_number(self.length_weight, "length_weight"))
@@ -46,9 +49,9 @@ class ShortestPath(DecisionProblem):
         from ptotransfer.problems.grid_search import cheapest_paths  # numba is slow to import
 
         _check_grids(labels, "labels")
-        costs = labels.detach().cpu().double().contiguous().numpy()
+        costs = moved(labels.detach()).contiguous().numpy()
         masks = cheapest_paths(costs, self.length_weight, threads=torch.get_num_threads())
-        return torch.from_numpy(masks).to(labels)
+        return torch.from_numpy(masks).to(labels.dtype)
 
     def objective(self, decisions: Any, labels: Any) -> Any:
         _check_grids(labels, "labels")
@@ -57,6 +60,15 @@ class ShortestPath(DecisionProblem):
 
     def pairwise_objective(self, decisions: Tensor, labels: Tensor) -> Tensor:
         return decisions.flatten(1) @ (labels.flatten(1) + self.length_weight).T
+
+    def feasible(self, decisions: Any) -> Any:
+        # The marked cells hold a path if the search, with every other cell dear, stays on them.
+        unmarked = (decisions < 0.5).to(decisions)
+        path = ShortestPath().solve(unmarked)
+        return is_binary(decisions) & ((path * unmarked).sum(dim=(1, 2)) == 0)
+
+    def _decision_degree(self, context: Context | None) -> Literal[0] | None:
+        return None if self.length_weight or context else 0
 
     def check_labels(self, labels: Tensor, name: str) -> None:
         _check_grids(labels, name)

@@ -1,13 +1,16 @@
 """Choosing the best k items."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from ptotransfer.errors import InputError, check_count
+from ptotransfer.instances import Context
 from ptotransfer.problems.base import DecisionProblem, check_same_shape
+
+_SLACK = 5e-3  # what a softmax in bfloat16 can be off by
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class TopK(DecisionProblem):
 
     sense = "max"
     linear = True
+    _constraints = "A decision is between 0 and 1 for each item, and sums to k."
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "k", check_count(self.k, "k"))
@@ -44,6 +48,15 @@ class TopK(DecisionProblem):
 
     def pairwise_objective(self, decisions: Tensor, labels: Tensor) -> Tensor:
         return decisions @ labels.T
+
+    def feasible(self, decisions: Any) -> Any:
+        # Shares are allowed: they are the chances of a random choice, whose mean value they score.
+        self.check_labels(decisions, "decisions")
+        within = ((decisions >= -_SLACK) & (decisions <= 1 + _SLACK)).all(dim=1)
+        return within & ((decisions.sum(dim=1) - self.k).abs() <= _SLACK * self.k)
+
+    def _decision_degree(self, context: Context | None) -> Literal[0]:
+        return 0
 
     def check_labels(self, labels: Tensor, name: str) -> None:
         if labels.ndim != 2:

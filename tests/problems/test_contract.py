@@ -1,15 +1,24 @@
 """What every problem promises, checked against brute force, SciPy and networkx."""
 
+import json
+import pickle
+
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ptotransfer as pto
+from ptotransfer.problems import BUILT_IN
+from ptotransfer.problems.base import check_decisions, decision_degree
 from ptotransfer.specs import from_spec, to_spec
 from support.cases import CASES
+from support.problem_cases import RECIPES
 
-pytestmark = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+
+@pytest.fixture(params=[*CASES, *RECIPES], scope="module")
+def case(request):
+    return CASES.get(request.param) or RECIPES[request.param]()
 
 
 def draw(case, rows=12, seed=0):
@@ -92,4 +101,28 @@ def test_rows_and_shapes_must_agree(case):
 def test_a_problem_survives_as_plain_data(case):
     spec = to_spec(case.problem)
     assert spec["class_path"] == f"ptotransfer.{type(case.problem).__name__}"
-    assert from_spec(spec, pto.DecisionProblem) == case.problem
+    assert type(case.problem).__name__ in BUILT_IN
+    labels = draw(case, 3)
+    stored = from_spec(json.loads(json.dumps(spec, allow_nan=False)), pto.DecisionProblem)
+    assert to_spec(stored) == spec
+    for copy in (stored, pickle.loads(pickle.dumps(case.problem))):
+        assert_allclose(copy.solve(labels), case.problem.solve(labels), atol=1e-9)
+
+
+def test_its_own_decisions_are_feasible_and_others_are_refused_by_row(case):
+    labels = torch.tensor(draw(case, 5))
+    decisions = case.problem.solve(torch.tensor(draw(case, 5, seed=1)).float()).double()
+    assert torch.equal(check_decisions(case.problem, decisions, labels), decisions)
+    decisions[3] = -50
+    with pytest.raises(pto.InputError, match="taken: row 3 is not feasible"):
+        check_decisions(case.problem, decisions, labels, "taken")
+    with pytest.raises(pto.InputError, match="row 3 is not feasible"):
+        case.problem.decision_regret(decisions, labels)
+
+
+def test_a_stated_scaling_is_true(case):
+    degree, labels = decision_degree(case.problem), draw(case, 5)
+    if degree is None:
+        pytest.skip("The problem states none.")
+    expected = 3**degree * case.problem.solve(labels)
+    assert_allclose(case.problem.solve(3 * labels), expected, atol=1e-9)

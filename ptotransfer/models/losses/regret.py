@@ -21,7 +21,7 @@ class Regret(Loss):
         optimal: Tensor | None = None,
     ) -> Tensor:
         check_same_shape(predictions, labels, "predictions")
-        decisions = self.problem.solve(predictions, context=context)
+        decisions = self.problem.decide(predictions, context=context)
         regrets = regret_of(self.problem, decisions, labels, context, optimal)
         if predictions.requires_grad and not regrets.requires_grad:
             remedy = "SPOPlus" if self.problem.linear else "mse, or write the problem in torch"
