@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ptotransfer.cli import table_options as options
+from ptotransfer.cli.parser import make_parser, parse_arguments
 from ptotransfer.files import refuse_overwrite, to_json
 
 _DESCRIPTION = """\
@@ -14,12 +14,12 @@ _STORE, _OPENED, _TODAY, _WEEK_AFTER = 17, "2019-02-01", "2019-03-01", "2019-03-
 
 def main(command: str, argv: list[str]) -> None:
     """Run the command."""
-    parser = options.make_parser(command, _DESCRIPTION, "ptotransfer example")
+    parser = make_parser(command, _DESCRIPTION, "ptotransfer example")
     parser.add_argument(
         "folder", nargs="?", type=Path, default=Path(), metavar="FOLDER", help="default: here"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace files of those names")
-    arguments = options.parse_arguments(parser, argv)
+    arguments = parse_arguments(parser, argv)
     paths = [arguments.folder / name for name in ("sales.csv", "next_week.csv")]
     for path in paths:
         refuse_overwrite(path, arguments.overwrite)

@@ -3,11 +3,14 @@
 import io
 import os
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib import import_module
 
 from ptotransfer import __version__
+from ptotransfer.cli.parser import config_paths, read_config
 from ptotransfer.errors import InputError, spelling_options, unknown_name
 from ptotransfer.files import shell_command
 
@@ -24,7 +27,10 @@ COMMANDS = {
     "dashboard": ("dashboard", "Build a W&B workspace for your runs"),
     "example": ("example", "Write real bakery sales as CSV, to try the commands on"),
 }
-"""Each command's module in this package, which has ``main(command, argv)``, and its summary."""
+"""Each command's module in this package, and its summary.
+
+The module has ``main(command, argv)``, which may return an exit status.
+"""
 
 _USAGE = """\
 usage: ptotransfer COMMAND [options]
@@ -50,7 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), spelling_options(as_flag):
             warnings.showwarning = _show_warning
-            _dispatch(command, rest)
+            with _sign_of_life(command, enabled=argv is None):
+                status = _dispatch(command, rest)
         sys.stdout.flush()
     except SystemExit as stop:  # argparse has printed its help or its message
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
@@ -63,7 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, OSError, MemoryError) as error:
         print(f"error: {_explain(error)}", file=sys.stderr)
         return 2
-    return 0
+    return status
 
 
 def as_flag(name: str, value: object = None) -> str:
@@ -72,7 +79,7 @@ def as_flag(name: str, value: object = None) -> str:
     return flag if value is None or value is True else shell_command([flag, str(value)])
 
 
-def _dispatch(command: str, argv: list[str]) -> None:
+def _dispatch(command: str, argv: list[str]) -> int:
     if command in ("-h", "--help"):
         lines = (f"  {name:<10}  {summary}" for name, (_, summary) in COMMANDS.items())
         print(_USAGE.format(commands="\n".join(lines)))
@@ -81,9 +88,31 @@ def _dispatch(command: str, argv: list[str]) -> None:
     elif command not in COMMANDS:
         raise unknown_name("command", command, COMMANDS)
     else:
-        bundled = command == "predict" and any(arg.split("=")[0] == "--bundle" for arg in argv)
-        module = "predict" if bundled else COMMANDS[command][0]
-        import_module(f"ptotransfer.cli.{module}").main(command, argv)
+        module = "predict" if command == "predict" and _names_bundle(argv) else COMMANDS[command][0]
+        return import_module(f"ptotransfer.cli.{module}").main(command, argv) or 0
+    return 0
+
+
+def _names_bundle(argv: list[str]) -> bool:
+    """Whether `predict` is for a bundle, and not for a checkpoint."""
+    flags = {word.partition("=")[0] for word in argv}
+    for path in config_paths(argv):
+        with suppress(InputError):  # It may be one of fit's presets.
+            flags.update(read_config(path))
+    return not flags.isdisjoint({"--bundle", "--history", "--periods"})
+
+
+@contextmanager
+def _sign_of_life(command: str, *, enabled: bool) -> Iterator[None]:
+    """Say after a second that the command runs: importing torch takes several, in silence."""
+    line = f"Starting {command}..."
+    timer = threading.Timer(1.0, print, [line], {"file": sys.stderr, "flush": True})
+    if enabled:
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def _explain(error: Exception) -> str:

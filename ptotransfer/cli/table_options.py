@@ -4,45 +4,29 @@ Until the arguments are parsed this needs the standard library alone, so `--help
 """
 
 import argparse
-import json
 import re
 import sys
-import warnings
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
+from ptotransfer.cli.parser import StoreOnce, add_config_option, add_rare_group
+from ptotransfer.cli.parser import count as count
+from ptotransfer.cli.parser import make_parser as make_parser
+from ptotransfer.cli.parser import natural as natural
+from ptotransfer.cli.parser import parse_arguments as parse_arguments
 from ptotransfer.errors import InputError, unknown_name
+from ptotransfer.problems import BUILT_IN
+from ptotransfer.tables.names import column_key
 from ptotransfer.tables.spec import DATE_PARTS, FileOptions, TableSpec
 
 if TYPE_CHECKING:
     from ptotransfer.problems.base import DecisionProblem
     from ptotransfer.tables.table import Table
 
-_PROBLEMS = ("Newsvendor", "TopK", "Inventory", "ShortestPath")
-_PROBLEM_ARGUMENT = re.compile(r"--problem\.(?:init_args\.)?([\w-]+)(?:=(.*))?", re.DOTALL)
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message[:1].upper()}{message[1:]}. See: {self.prog} --help")
-
-
-def make_parser(command: str, description: str, example: str) -> argparse.ArgumentParser:
-    """A parser with `--json`, whose help ends in `example` and whose errors are one line."""
-    parser = _Parser(
-        prog=f"ptotransfer {command}",
-        description=description,
-        epilog=f"example:\n  {example}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    return parser
-
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
-    """The files, the roles of their columns, the rows to keep and the problem."""
+    """The files, the roles of their columns, the rows to keep, the problem and `--config`."""
     parser.usage = "%(prog)s FILE [FILE ...] --labels COLUMN --problem NAME [options]"
     parser.add_argument(
         "files",
@@ -51,47 +35,55 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
         help="CSV, TSV, Parquet, Excel or NPZ: one table with --domain, or one file a domain, "
         "or their folder",
     )
-    _add_column_options(parser)
-    rows = parser.add_argument_group("rows")
-    add_where_option(rows)
-    rows.add_argument(
-        "--drop-incomplete", action="store_true", help="leave out instances that lack a value"
+    common = parser.add_argument_group("the table and the problem")
+    _columns(common, "--labels", "what a model has to predict, such as demand").required = True
+    _columns(
+        common,
+        "--domain",
+        "names each row's domain, such as store, or store,product (default: each file is one)",
+        nargs=1,
     )
-    rows.add_argument(
-        "--min-instances", type=count, metavar="N", help="leave out domains with fewer than N"
-    )
-    rows.add_argument(
-        "--scale-labels",
-        action="store_true",
-        help="divide each domain's labels by their mean, so that large and small ones compare",
-    )
-    add_file_options(parser)
-    parser.add_argument_group("problem").add_argument(
+    common.add_argument(
         "--problem",
         required=True,
         metavar="NAME",
-        help=f"{', '.join(_PROBLEMS)}, or your own class as module.Class. Give its arguments as "
+        help=f"{', '.join(BUILT_IN)}, or your own class as module.Class. Give its arguments as "
         "--problem.NAME VALUE, such as --problem.underage 4 --problem.overage 1",
     )
+    common.add_argument(
+        "--scale-labels",
+        action="store_true",
+        help="bring each source to the target's level, so that large and small ones compare",
+    )
+    add_where_option(common)
+    _columns(common, "--ignore", "columns that are not features, such as those known afterwards")
+    add_config_option(common)
+    _add_column_options(parser)
+    _add_row_options(parser)
+    add_file_options(parser)
+
+
+def _columns(
+    group: argparse._ActionsContainer, flag: str, text: str, nargs: str | int = "+"
+) -> argparse.Action:
+    return group.add_argument(flag, nargs=nargs, action="extend", metavar="COLUMN", help=text)
 
 
 def _add_column_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group(
-        "columns", "A list takes names, comma-separated names, and patterns such as 'cost_*'."
+    group = add_rare_group(
+        parser, "columns", "A list takes names, comma-separated names, and patterns like 'cost_*'."
     )
-
-    def one(flag: str, text: str) -> None:
-        group.add_argument(flag, metavar="COLUMN", help=text)
-
-    def several(flag: str, text: str) -> argparse.Action:
-        return group.add_argument(flag, nargs="+", action="extend", metavar="COLUMN", help=text)
-
-    several("--labels", "what a model has to predict, such as demand").required = True
-    one("--domain", "names each row's domain, such as its store (default: each file is one)")
-    several("--features", "what a model may see (default: all other columns)")
-    several("--ignore", "columns that are not features")
-    several("--categories", "columns whose numbers are names, such as a region's code")
-    one("--date", "orders the rows in time (default: the table's date column)")
+    _columns(group, "--features", "what a model may see (default: all other columns)")
+    _columns(group, "--categories", "columns whose numbers are names, such as a region's code")
+    _columns(group, "--sold-out", "marks rows where demand was at least the label")
+    _columns(
+        group,
+        "--context",
+        "gives the problem's argument of that name for each row; or write NAME=COLUMN",
+    )
+    group.add_argument(
+        "--date", metavar="COLUMN", help="orders the rows (default: the table's date column)"
+    )
     group.add_argument(
         "--date-parts",
         nargs="+",
@@ -99,47 +91,67 @@ def _add_column_options(parser: argparse.ArgumentParser) -> None:
         metavar="PART",
         help=f"what a date becomes (default: those of {', '.join(DATE_PARTS)} that vary)",
     )
-    several("--instance", "long tables: rows of a domain that agree here are decided together")
-    one("--item", "long tables: names the rows of an instance, such as its products")
+    _columns(group, "--instance", "long tables: rows that agree here are decided together")
+    group.add_argument(
+        "--item", metavar="COLUMN", help="long tables: names an instance's rows, such as product"
+    )
 
 
-def add_target_option(parser: argparse._ActionsContainer, *, required: bool = True) -> None:
-    """`--target`, for `Table.find_domain`."""
+def _add_row_options(parser: argparse.ArgumentParser) -> None:
+    add = add_rare_group(parser, "rows").add_argument
+    add("--wide", action="store_true", help="the table has one column for each date")
+    add("--fill-missing", type=float, metavar="0", help="the label of a period that has no row")
+    add("--clip-negative", action="store_true", help="count negative labels, such as returns, as 0")
+    add(
+        "--spacing",
+        metavar="PERIOD",
+        help="what one row covers, such as hour, day, week or month (default: what the dates show)",
+    )
+    add("--drop-incomplete", action="store_true", help="leave out instances that lack a value")
+    add("--min-instances", type=count, metavar="N", help="leave out domains with fewer than N")
+
+
+def add_target_option(
+    parser: argparse._ActionsContainer, *, required: bool = True, many: bool = False
+) -> None:
+    """`--target`, for `Table.find_domain`; or, with `many`, a list for `Table.find_domains`."""
+    text = "the domain to decide for: a value of the --domain column, or one of the files"
     parser.add_argument(
         "--target",
         required=required,
+        action="append" if many else StoreOnce,
         metavar="NAME",
-        help="the domain to decide for: a value of the --domain column, or one of the files",
+        help=f"{text}; repeatable" if many else text,
     )
 
 
 def add_weights_option(parser: argparse._ActionsContainer, *, calibrated: bool = False) -> None:
     """`--weights`: three numbers or, if allowed, the word "calibrated". None if it is not given."""
-    fitted = ", or 'calibrated' to fit them on transfers among the sources" * calibrated
+    fitted = ", or 'calibrated' to fit them on transfers among the sources" if calibrated else ""
     parser.add_argument(
         "--weights",
         nargs="+",
         metavar="W",
         action=_Weights,
-        const="calibrated" if calibrated else None,
+        const="calibrated" if calibrated else "",
         help=f"how much features, labels and decisions count in the distance{fitted} "
         "(default: 2 1 1)",
     )
 
 
-class _Weights(argparse.Action):
+class _Weights(StoreOnce):
     """Takes `2 1 1`, `2,1,1` and, as in a config, `[2, 1, 1]`; or the word in `const`."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
-        if values == [self.const]:
-            setattr(namespace, self.dest, self.const)
+        if self.const and values == [self.const]:
+            super().__call__(parser, namespace, self.const, option_string)
             return
         try:
             features, labels, decisions = map(float, re.findall(r"[^][(),\s]+", " ".join(values)))
         except ValueError:
             problem = "give three numbers, for features, labels and decisions, such as 2 1 1"
             raise argparse.ArgumentError(self, problem) from None
-        setattr(namespace, self.dest, (features, labels, decisions))
+        super().__call__(parser, namespace, (features, labels, decisions), option_string)
 
 
 def add_where_option(parser: argparse._ActionsContainer) -> None:
@@ -155,59 +167,12 @@ def add_where_option(parser: argparse._ActionsContainer) -> None:
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
     """The flags that settle what a file leaves open."""
-    group = parser.add_argument_group("files", "Needed only when a message asks for one.")
-    group.add_argument("--encoding", metavar="NAME", help="such as cp1252 (default: utf-8)")
-    group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ','")
-    group.add_argument("--date-format", metavar="PATTERN", help="such as %%d/%%m/%%Y")
-    group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
-
-
-def count(text: str) -> int:
-    """An argparse type: a whole number of 1 or more."""
-    if not (text.isdecimal() and int(text) >= 1):
-        raise argparse.ArgumentTypeError(f"give a whole number of 1 or more, not {text!r}")
-    return int(text)
-
-
-def natural(text: str) -> int:
-    """An argparse type: a whole number of 0 or more."""
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"give a whole number of 0 or more, not {text!r}")
-    return int(text)
-
-
-def parse_arguments(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
-    """Parse `argv`, and gather each `--problem.NAME VALUE` in `problem_arguments`."""
-    problem_arguments, others, words = {}, [], iter(argv)
-    for word in words:
-        if not (found := _PROBLEM_ARGUMENT.fullmatch(word)):
-            others.append(word)
-            continue
-        value = found[2] if found[2] is not None else next(words, "--")
-        if value.startswith("--"):
-            parser.error(f"argument {word}: expected a value")
-        problem_arguments[found[1].replace("-", "_")] = _value(value)
-    arguments, unknown = parser.parse_known_args(others)
-    if unknown and unknown[0].startswith("-"):
-        flags = [flag for action in parser._actions for flag in action.option_strings]
-        raise unknown_name("option", unknown[0].split("=")[0], flags)
-    if unknown:
-        parser.error(
-            f'unexpected {unknown[0]!r}: quote a value that has a space, as in "New Town", and '
-            "name the files together, before the options"
-        )
-    arguments.problem_arguments = problem_arguments
-    return arguments
-
-
-def _value(text: str) -> Any:
-    """A number, a list such as `1,2,5` or other JSON; anything else stays text."""
-    for read in (json.loads, float, lambda listed: json.loads(f"[{listed.strip('()')}]")):
-        try:
-            return read({"True": "true", "False": "false", "None": "null"}.get(text, text))
-        except (ValueError, RecursionError):
-            continue
-    return text
+    add = add_rare_group(parser, "files", "Needed only when a message asks for one.").add_argument
+    add("--encoding", metavar="NAME", help="such as cp1252 (default: utf-8)")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ','")
+    add("--date-format", metavar="PATTERN", help="such as %%d/%%m/%%Y")
+    add("--timezone", metavar="ZONE", help="the local time of UTC stamps, such as Europe/Berlin")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
 
 
 def file_options(arguments: argparse.Namespace) -> FileOptions:
@@ -215,9 +180,9 @@ def file_options(arguments: argparse.Namespace) -> FileOptions:
     return FileOptions(**_given(arguments, FileOptions))
 
 
-def table_spec(arguments: argparse.Namespace) -> TableSpec:
-    """What `add_table_options` gathered about the table."""
-    return TableSpec(**_given(arguments, TableSpec), file=file_options(arguments))
+def table_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
+    """What `add_table_options` gathered about the table, as the library's keywords."""
+    return _given(arguments, TableSpec) | _given(arguments, FileOptions)
 
 
 def _given(arguments: argparse.Namespace, cls: type) -> dict[str, Any]:
@@ -225,13 +190,13 @@ def _given(arguments: argparse.Namespace, cls: type) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def load_table(arguments: argparse.Namespace) -> "Table":
+def load_table(arguments: argparse.Namespace, *, allow_single: bool = False) -> "Table":
     """Read the table and warn of its notes. Call it first: it does not wait for torch."""
     from ptotransfer.tables.reading import read_table
 
-    table = read_table(arguments.files, table_spec(arguments))
-    for note in table.notes:
-        warnings.warn(note, stacklevel=1)
+    spec = TableSpec.from_dict(table_keywords(arguments))
+    table = read_table(arguments.files, spec, allow_single=allow_single)
+    table.warn()
     return table
 
 
@@ -244,9 +209,9 @@ def build_problem(arguments: argparse.Namespace) -> "DecisionProblem":
 
     path = arguments.problem.removeprefix("ptotransfer.")
     if "." not in path:
-        known = {name.casefold(): name for name in _PROBLEMS}
+        known = {name.casefold(): name for name in BUILT_IN}
         if path.casefold() not in known:
-            raise unknown_name("problem", path, _PROBLEMS)
+            raise unknown_name("problem", path, BUILT_IN)
         arguments.problem = known[path.casefold()]
     elif str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # As `python -m` does, and a console script does not.
@@ -257,7 +222,11 @@ def build_problem(arguments: argparse.Namespace) -> "DecisionProblem":
     for name in given:
         if name not in named and len(named) == len(parameters):
             raise unknown_name(f"argument of {cls.__name__}", name, named)
-    if absent := [n for n, p in named.items() if p.default is p.empty and n not in given]:
+    absent = [n for n, p in named.items() if p.default is p.empty and n not in given]
+    context = ",".join(getattr(arguments, "context", None) or ())
+    from_rows = {column_key(entry.partition("=")[0]) for entry in context.split(",")}
+    given = {name: None for name in absent if column_key(name) in from_rows} | given
+    if absent := [name for name in absent if name not in given]:
         flags = " ".join(f"--problem.{name} VALUE" for name in absent)
         raise InputError(f"{cls.__name__} needs {flags}.")
     return cls(**given)

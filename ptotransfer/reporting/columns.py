@@ -18,7 +18,9 @@ def column_uses(encoding: Encoding, *, scale_labels: bool = False) -> dict[str, 
     label = "label, over its domain's mean" if scale_labels else "label"
     roles = [
         *((name, label) for name in layout.labels),
-        (layout.domain, "domain"),
+        *((name, "domain") for name in layout.domain_columns),
+        *((name, "marks sold-out rows") for name in layout.sold_out),
+        *((name, f"the problem's {argument}") for argument, name in layout.context),
         *((name, "instance") for name in layout.instance),
         (layout.item, "item"),
         *encoding.describe().items(),

@@ -34,13 +34,13 @@ def decision_table(
     if len(labels) != values.shape[1]:
         labels = ["_".join(map(str, index)) for index in np.ndindex(decisions.shape[1:])]
     names = _headings(problem, labels, keys)
-    return pd.concat([keys, pd.DataFrame(numbers, keys.index, names)], axis=1)
+    return keys.assign(**dict(zip(names, numbers.T, strict=True)))
 
 
 def _headings(problem: DecisionProblem, parts: Sequence[str], taken: Iterable[str]) -> list[str]:
     """Such as `order`, or `order_rolls` and `order_buns`; never the name of a user's column."""
     stem = _HEADINGS.get(type(problem).__name__, "decision")
-    used = set(map(column_key, taken))
+    used = {column_key(str(name)) for name in taken}
     while True:
         names = [stem] if len(parts) == 1 else [f"{stem}_{part}" for part in parts]
         if used.isdisjoint(map(column_key, names)):

@@ -1,14 +1,14 @@
 """Warnings about a table that can be read, but may not say what its user means."""
 
 import re
-import shlex
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
+from ptotransfer.errors import option
 from ptotransfer.tables.columns import Column
-from ptotransfer.tables.dates import named_as_date
+from ptotransfer.tables.dates import named_as_date, weekday
 from ptotransfer.tables.grouping import describe_key, first_repeat
 from ptotransfer.tables.names import column_key, listing, quoted
 from ptotransfer.tables.table import Table
@@ -17,17 +17,24 @@ _ENOUGH_ROWS = 10
 _SAMPLE = 20_000
 _STRAY_GAP = 10  # times the range of the values on the near side of the gap
 _ID_WORDS = {"id", "index", "key", "row", "no", "nr", "uuid"}
+_OUTCOME = re.compile(
+    r"sold|stock_?out|out_of_stock|revenue|turnover|takings|waste|left_?over|customers|receipts"
+    r"|transactions|umsatz|ausverkauft"
+)
+_KNOWN_BEFORE = re.compile(r"last|lag|prev|yesterday|forecast|plan|expect|ago|prior")
+_TOO_WELL, _ANY_USE = 0.8, 0.05
+"""The share of variance that makes any column suspect, and one whose name is an outcome's."""
 
 
 def cautions(table: Table) -> Iterator[str]:
     """A sentence for each column, value, date or domain that looks like a mistake."""
     sample = table.take(np.arange(0, len(table), 1 + len(table) // _SAMPLE))
     for column, sampled in zip(table.columns, sample.columns, strict=True):
-        leave_out = f"If so, leave it out with --ignore {quoted(column.name)}."
+        leave_out = f"If so, leave it out with {option('ignore', column.name)}."
         if column.kind == "category" and named_as_date(column.name):
             yield (
                 f"Column {quoted(column.name)} is read as names, not dates. If "
-                f"{quoted(column.levels[0])} is a date, give its pattern with --date-format."
+                f"{quoted(column.levels[0])} is a date, give its pattern with {option('date_format')}."
             )
         elif _is_row_id(column):
             yield f"Column {quoted(column.name)} looks like a row id. {leave_out}"
@@ -35,6 +42,12 @@ def cautions(table: Table) -> Iterator[str]:
             yield (
                 f"Column {quoted(column.name)} looks like a copy of the label {quoted(label)}, or "
                 f"a multiple such as revenue, which is not known when deciding. {leave_out}"
+            )
+        elif share := _suspect_share(sampled, sample):
+            yield (
+                f"Column {quoted(column.name)} explains {share:.0%} of what the domain and the "
+                "calendar leave unexplained in the labels. It may be known only afterwards, and "
+                f"would then make every cost look too low. {leave_out}"
             )
     for column in (table.domain, *table.columns):
         yield from _respellings(column)
@@ -71,6 +84,32 @@ def _copied_label(column: Column, table: Table) -> str | None:
     return None
 
 
+def _suspect_share(column: Column, table: Table) -> float | None:
+    """The share of the labels' variance within a domain's weekday that a column explains, if odd.
+
+    Weather and prices explain a few tenths at most. Without dates the table may be a simulation,
+    where any share is plausible, so only the column's name tells.
+    """
+    key, size = column_key(column.name), column.values.size
+    limit = _ANY_USE if _OUTCOME.search(key) else _TOO_WELL if table.dates is not None else None
+    if column.kind != "number" or limit is None or _KNOWN_BEFORE.search(key):
+        return None
+    items = size // len(table)
+    series = np.repeat(table.domain.values, items) * items + np.arange(size) % items
+    slot = 0 if table.dates is None else np.repeat(weekday(table.dates), items)
+    known = np.repeat(table.has_labels, items)
+    frame = pd.DataFrame(table.labels.reshape(size, -1)[:, :50]).assign(own=column.values.ravel())
+    frame, series, groups = frame[known], series[known], (7 * series + slot)[known]
+    if len(frame) - len(np.unique(groups)) < 2 * _ENOUGH_ROWS:
+        return None
+    # Revenue grows with its store's size, as the labels do, and a flag does not.
+    scaled = (frame / frame.abs().groupby(series).transform("mean")).assign(raw=frame["own"])
+    rest = (scaled - scaled.groupby(groups).transform("mean")).fillna(0).to_numpy()
+    norms = np.maximum(np.linalg.norm(rest, axis=0), 1e-6)
+    share = float(np.max(((rest / norms)[:, -2:].T @ (rest / norms)[:, :-2]) ** 2))
+    return share if share >= limit else None
+
+
 def _few_ratios(values: np.ndarray, labels: np.ndarray) -> bool:
     """Whether the ratios are far fewer than the labels, as those of revenue to sales are."""
     both = (values != 0) & (labels != 0)
@@ -78,10 +117,14 @@ def _few_ratios(values: np.ndarray, labels: np.ndarray) -> bool:
     return 2 * len(np.unique(ratios.round(6))) < len(np.unique(labels[both]))
 
 
+def _one_of(count: int, things: str) -> str:
+    return f" (one of {count:,} such {things})" if count > 1 else ""
+
+
 def _respellings(column: Column) -> Iterator[str]:
     if column.respelled:
         spelling, level = map(quoted, column.respelled[0])
-        more = f" (one of {len(column.respelled):,} such spellings)" * (len(column.respelled) > 1)
+        more = _one_of(len(column.respelled), "spellings")
         yield f"Column {quoted(column.name)}: {spelling} is read as {level}{more}."
 
 
@@ -109,7 +152,7 @@ def _stray_values(table: Table) -> Iterator[str]:
         low, high = _usual_range(values)
         if len(strays := np.argwhere((values < low) | (values > high))):
             first = tuple(strays[0])
-            more = f" (one of {len(strays):,} such values)" * (len(strays) > 1)
+            more = _one_of(len(strays), "values")
             yield (
                 f"{table.origins.locate(first[: len(shape)])}, column {quoted(name)}: "
                 f"{values[first]:.10g} is far from the rest, {low:.6g} to {high:.6g}{more}. If it "
@@ -140,12 +183,16 @@ def _repeated_dates(table: Table) -> Iterator[str]:
     remedy = "If the row is there by mistake, remove it."
     for column in table.columns:
         if len(pd.unique(column.values)) <= 100 and not first_repeat([*keys, column]):
-            one = shlex.join(["--where", f"{column.name}={column.text(rows[0])}"])
-            every = shlex.join(["--instance", str(table.layout.date), "--item", column.name])
-            remedy = f"To keep one {column.name}, pass {one}; to decide for all at once, {every}."
+            one = option("where", f"{column.name}={column.text(rows[0])}")
+            every = f"{option('instance', table.layout.date)} {option('item', column.name)}"
+            each = option("domain", ",".join([*table.layout.domain_columns, column.name]))
+            remedy = (
+                f"To keep one {column.name}, pass {one}; to make each a domain, {each}; to decide "
+                f"for all at once, {every}."
+            )
             break
     if table.layout.domain is None and len(table.domain.levels) == 1:
-        remedy = f"If a column names the domains, pass it as --domain. {remedy}"
+        remedy = f"If a column names the domains, pass it as {option('domain')}. {remedy}"
     yield (
         f"{table.locate(rows[1])} repeats {describe_key(keys, rows[0])} of "
         f"{table.locate(rows[0])}; each row counts as an instance of its own. {remedy}"

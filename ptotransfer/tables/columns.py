@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from ptotransfer.tables.dates import day, looks_like_date, looks_like_day_number, read_dates
 from ptotransfer.tables.names import natural_order, value_key
@@ -34,6 +35,7 @@ class Column:
         values: (rows,), or (instances, items) in a long table.
         levels: A category's names, in natural order, each in its commonest spelling.
         respelled: Each rarer spelling, with the level that it counts as.
+        offsets: Each date's UTC offset in seconds, or NaN, as long as the column is read whole.
     """
 
     name: str
@@ -41,10 +43,11 @@ class Column:
     values: np.ndarray
     levels: tuple[str, ...] = ()
     respelled: tuple[tuple[str, str], ...] = ()
+    offsets: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Column":
         """The values at `rows`, in the shape of `rows`."""
-        return replace(self, values=self.values[rows])
+        return replace(self, values=self.values[rows], offsets=None)
 
     def missing(self) -> np.ndarray:
         """Where there is no value."""
@@ -71,6 +74,9 @@ def infer_kind(sheets: Sequence[Sheet], name: str, options: FileOptions) -> Kind
     """
     votes: Counter[str] = Counter()
     for sheet in sheets:
+        dtype = sheet[name].dtype
+        if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "iuf":
+            return "category"
         share = min(_SAMPLE, _SAMPLE_OF_ALL_COLUMNS // len(sheet.names)) // len(sheets)
         votes.update(_votes(sheet, name, options, max(20, share)))
     if not votes:
@@ -130,19 +136,19 @@ def read_column(
     *,
     remedy: str = "Correct the cell.",
 ) -> Column:
-    """One column of all files, end to end. It is missing throughout a file that lacks it."""
+    """One column of all files, end to end. A file may lack any but a column of dates."""
     if kind == "category":
-        blank = [Text([""], np.zeros(len(sheet), dtype=np.intp)) for sheet in sheets]
-        texts = [s.text(name) if name in s else b for s, b in zip(sheets, blank, strict=True)]
+        texts = [s.text(name) if name in s else Text.repeated("", len(s)) for s in sheets]
         return category_column(name, texts)
-    parts = []
-    for sheet in sheets:
-        if name not in sheet:
-            parts.append(np.full(len(sheet), None, "datetime64[s]" if kind == "date" else float))
-        elif kind == "date":
-            parts.append(read_dates(sheet, name, options.date_format))
-        else:
-            parts.append(read_numbers(sheet, name, _decimal_mark(sheet, name, options), remedy))
+    if kind == "date":
+        dates, offsets = zip(*(read_dates(sheet, name, options) for sheet in sheets), strict=True)
+        return Column(name, kind, np.concatenate(dates), offsets=np.concatenate(offsets))
+    parts = [
+        read_numbers(sheet, name, _decimal_mark(sheet, name, options), remedy)
+        if name in sheet
+        else np.full(len(sheet), np.nan)
+        for sheet in sheets
+    ]
     return Column(name, kind, np.concatenate(parts))
 
 
@@ -175,7 +181,7 @@ def _decimal_mark(sheet: Sheet, name: str, options: FileOptions) -> str | None:
         return mark
     marks = {
         decimal_mark(sheet.text(other).distinct)
-        for other in sheet.names
-        if sheet[other].dtype.kind == "O" and infer_kind([sheet], other, options) == "number"
+        for other in sheet.names.keys() - sheet.identifiers
+        if sheet[other].dtype.kind in "OU" and infer_kind([sheet], other, options) == "number"
     } - {None}
     return marks.pop() if len(marks) == 1 else None

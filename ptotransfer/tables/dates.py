@@ -1,22 +1,25 @@
-"""Dates as people write them. A time is kept as the clock showed it, whatever its UTC offset."""
+"""Dates as people write them. A time stays as its clock showed it, unless a zone is named."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
 
+from ptotransfer.errors import option
 from ptotransfer.tables.names import column_key
 from ptotransfer.tables.numbers import MISSING
 from ptotransfer.tables.sheet import Sheet
+from ptotransfer.tables.spec import FileOptions
 
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _NAME = rf"(?P<month>(?:{'|'.join(_MONTHS)})[a-z]*)\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _TIME = (
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|[+-]\d\d(?::?\d\d)?)?)?"
 )
 _SPELLINGS = [
     re.compile(_WEEKDAY + spelling + _TIME, re.IGNORECASE | re.ASCII)
@@ -68,10 +71,38 @@ def day(moment: np.datetime64) -> str:
     return str(moment.astype("datetime64[s]")).removesuffix("T00:00:00")
 
 
-def read_dates(sheet: Sheet, name: str, date_format: str | None) -> np.ndarray:
-    """A column as `datetime64[s]`, with NaT for missing values."""
-    if sheet[name].dtype.kind == "M":
-        return np.asarray(sheet[name].dt.tz_localize(None), dtype="datetime64[s]")
+def weekday(moments: np.ndarray) -> np.ndarray:
+    """Each date's index into `WEEKDAYS`."""
+    return (moments.astype("datetime64[D]").astype(np.int64) + 3) % 7  # 1970 began on a Thursday.
+
+
+def read_dates(sheet: Sheet, name: str, options: FileOptions) -> tuple[np.ndarray, np.ndarray]:
+    """A column as `datetime64[s]` or NaT, and each UTC offset in seconds or NaN.
+
+    With a time zone among the options, stamps that have an offset become local times without one.
+    """
+    cells = sheet[name]
+    if cells.dtype.kind == "M":
+        stamps = pd.DatetimeIndex(cells)
+        clock = np.asarray(stamps.tz_localize(None), dtype="datetime64[s]")
+        utc = np.datetime64("NaT") if stamps.tz is None else np.asarray(stamps.tz_convert(None))
+        offsets = (clock - utc.astype("datetime64[s]")) / np.timedelta64(1, "s")
+    else:
+        moments, codes = _parse(sheet, name, options.date_format), sheet.text(name).codes
+        shifts = [moment and moment.utcoffset() for moment in moments]
+        naive = [moment and moment.replace(tzinfo=None) for moment in moments]
+        clock = np.array(naive, dtype="datetime64[s]")[codes]
+        offsets = (np.array(shifts, dtype="timedelta64[s]") / np.timedelta64(1, "s"))[codes]
+    if options.timezone is None:
+        return clock, offsets
+    clock, aware = clock.copy(), ~np.isnan(offsets)
+    universal = pd.DatetimeIndex(clock[aware] - offsets[aware].astype("timedelta64[s]"), tz="UTC")
+    clock[aware] = universal.tz_convert(options.timezone).tz_localize(None)
+    return clock, np.full(len(clock), np.nan)
+
+
+def _parse(sheet: Sheet, name: str, date_format: str | None) -> list[datetime | None]:
+    """The moment that each distinct cell spells."""
     text = sheet.text(name)
     fields = [_fields(cell) for cell in text.distinct]
     day_first = _day_comes_first([found for found in fields if found and "first" in found])
@@ -82,7 +113,7 @@ def read_dates(sheet: Sheet, name: str, date_format: str | None) -> np.ndarray:
             moments.append(None if missing else _moment(cell, found, day_first, date_format))
         except ValueError as error:
             raise sheet.fault(name, text.row_of(index), str(error)) from None
-    return np.asarray(pd.DatetimeIndex(moments), dtype="datetime64[s]")[text.codes]
+    return moments
 
 
 def _day_comes_first(dates: list[_Fields]) -> bool | None:
@@ -95,7 +126,7 @@ def _day_comes_first(dates: list[_Fields]) -> bool | None:
 
 def _by_format(text: str, date_format: str | None) -> datetime | None:
     try:
-        return datetime.strptime(text, date_format).replace(tzinfo=None) if date_format else None
+        return datetime.strptime(text, date_format) if date_format else None
     except (ValueError, re.error):
         return None
 
@@ -110,9 +141,10 @@ def _moment(
     if compact := _COMPACT.fullmatch(text):
         fields = compact.groupdict()
     if date_format and (fields is None or "first" in fields):
-        raise ValueError(f"does not follow --date-format {date_format}.")
+        raise ValueError(f"does not follow {option('date_format', date_format)}.")
     if fields is None:
-        raise ValueError("is not a date. Correct it, or give its pattern: --date-format %d.%m.%Y.")
+        example = option("date_format", "%d.%m.%Y")
+        raise ValueError(f"is not a date. Correct it, or give its pattern: {example}.")
     if "first" in fields:
         fields = fields | _day_and_month(fields, day_first)
     try:
@@ -120,7 +152,7 @@ def _moment(
     except ValueError:
         raise ValueError(
             "is not on the calendar, read as the column's other dates are. "
-            "Correct it, or give the pattern with --date-format."
+            f"Correct it, or give the pattern with {option('date_format')}."
         ) from None
 
 
@@ -128,15 +160,15 @@ def _day_and_month(fields: _Fields, day_first: bool | None) -> _Fields:
     first, then, mark = fields["first"], fields["then"], fields["mark"]
     year = "%Y" if len(fields["year"]) == 4 else "%y"
     if mark == "-" and year == "%y":
-        raise ValueError("may start with the year or the day. Pass, say, --date-format %y-%m-%d.")
+        example = option("date_format", "%y-%m-%d")
+        raise ValueError(f"may start with the year or the day. Pass, say, {example}.")
     if day_first is None and mark == ".":
         day_first = True  # Wherever dates are written with points, the day leads.
     if day_first is None and int(first) != int(then):
-        time = " %H:%M" * ("hour" in fields) + ":%S" * ("second" in fields)
-        options = [f"'{mark.join([*order, year])}{time}'" for order in (("%d", "%m"), ("%m", "%d"))]
-        raise ValueError(
-            f"may start with the day or the month. Pass --date-format {' or '.join(options)}."
-        )
+        time = " %H:%M:%S" if "second" in fields else " %H:%M" if "hour" in fields else ""
+        orders = (mark.join([*order, year]) + time for order in (("%d", "%m"), ("%m", "%d")))
+        either = " or ".join(option("date_format", order) for order in orders)
+        raise ValueError(f"may start with the day or the month. Pass {either}.")
     return {"day": first, "month": then} if day_first else {"day": then, "month": first}
 
 
@@ -150,4 +182,8 @@ def _assemble(fields: _Fields) -> datetime:
     if "half" in fields:
         hour = hour % 12 + 12 * (fields["half"].lower() == "pm")
     number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
-    return datetime(year, number, int(fields.get("day", 1)), hour, minute, second)
+    zone = None
+    if "zone" in fields:
+        offset = fields["zone"].replace(":", "").ljust(5, "0")
+        zone = UTC if offset[0] not in "+-" else datetime.strptime(offset, "%z").tzinfo
+    return datetime(year, number, int(fields.get("day", 1)), hour, minute, second, tzinfo=zone)

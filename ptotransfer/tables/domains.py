@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ptotransfer.errors import InputError
+from ptotransfer.errors import InputError, option
 from ptotransfer.instances import Instances
 from ptotransfer.tables.encoding import Encoding
 from ptotransfer.tables.names import listing
@@ -33,8 +33,9 @@ class Domains:
         unlabeled = [name for name, rows in others.items() if rows.labels is None]
         if len(unlabeled) == len(others):
             raise InputError(
-                "There is no source: besides the target, the table needs a domain with labels. "
-                "Name the column that tells domains apart with --domain, or give one file for each."
+                "There is no source: besides the target, the table needs a domain with labels.",
+                remedy=f"Name the column that tells domains apart with {option('domain')}, or give "
+                "one file for each.",
             )
         sources = {name: rows for name, rows in others.items() if rows.labels is not None}
         note = f"Left out as sources, since they have no labels: {listing(unlabeled, 20)}."

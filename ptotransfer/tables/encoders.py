@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from ptotransfer.tables.columns import Column, Kind
+from ptotransfer.tables.dates import weekday
 from ptotransfer.tables.spec import DATE_PARTS
 
 _DATE_INPUTS = {
@@ -130,7 +131,7 @@ def _phase(moments: np.ndarray, part: str) -> np.ndarray:
     """The weekday from Monday's 0, or the fraction of the year or of the day that has passed."""
     days = moments.astype("datetime64[D]")
     if part == "weekday":
-        return (days.astype(np.int64) + 3) % 7  # Day 0, 1 January 1970, was a Thursday.
+        return weekday(days)
     if part == "season":
         return np.asarray((days - days.astype("datetime64[Y]")) / np.timedelta64(1, "D") / 365.25)
     return np.asarray((moments - days) / np.timedelta64(1, "D"))

@@ -1,13 +1,14 @@
 """One encoding of a table's columns, fitted on training rows and shared by every domain."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, get_args, get_origin, get_type_hints
+from dataclasses import asdict, dataclass, is_dataclass
+from types import UnionType
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ptotransfer.errors import InputError
+from ptotransfer.errors import InputError, option
 from ptotransfer.files import check_format, plain
 from ptotransfer.instances import Instances
 from ptotransfer.tables.columns import Column
@@ -16,7 +17,7 @@ from ptotransfer.tables.limits import MAX_ENCODED_VALUES
 from ptotransfer.tables.names import column_key, quoted
 from ptotransfer.tables.table import Layout, Table
 
-FORMAT = 1
+FORMAT = 2
 _ENCODERS = {encoder.kind: encoder for encoder in get_args(Encoder)}
 
 
@@ -85,7 +86,8 @@ class Encoding:
     ) -> Instances:
         """The table as `Instances`, with its labels, if it has them, divided by `label_scale`."""
         labels = (table.labels / label_scale).astype(dtype) if table.labeled else None
-        return Instances(features=self.features(table, dtype=dtype), labels=labels)
+        context = {name: values.astype(dtype) for name, values in table.context.items()}
+        return Instances(self.features(table, dtype=dtype), labels, context=context or None)
 
     def check_fits(self, table: Table) -> None:
         """Refuse a table whose encoded features would be past the limit, or past the memory."""
@@ -97,13 +99,14 @@ class Encoding:
                 return
             except MemoryError:
                 obstacle = "that much memory is not free"
-        remedy = "Keep fewer rows with --where"
+        remedy = f"Keep fewer rows with {option('where')}"
         if widest := max(self.encoders, key=lambda encoder: len(encoder.inputs), default=None):
-            remedy += f", or pass --ignore {quoted(widest.column)}"
+            remedy += f", or pass {option('ignore', widest.column)}"
             remedy += f", which makes {len(widest.inputs):,} of each row's"
         raise InputError(
             f"The encoded table would hold {values:,} numbers ({8e-9 * values:.2g} GB), and "
-            f"{obstacle}. {remedy}."
+            f"{obstacle}.",
+            remedy=f"{remedy}.",
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -130,7 +133,8 @@ class Encoding:
             if len({column_key(encoder.column) for encoder in encoders}) < len(encoders):
                 raise ValueError("a column is encoded twice")
             constant = _checked(stored["constant"], tuple[str, ...])
-            return cls(_build(Layout, stored["layout"]), tuple(encoders), constant)
+            layout = stored["layout"] if stored["format"] > 1 else _upgraded(stored["layout"])
+            return cls(_build(Layout, layout), tuple(encoders), constant)
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"{what} is damaged ({type(error).__name__}: {error}).") from error
 
@@ -143,14 +147,30 @@ def _date_parts(column: Column, training: Table) -> tuple[str, ...]:
     return parts
 
 
+def _upgraded(layout: Mapping[str, Any]) -> dict[str, Any]:
+    """A layout of format 1, which had one domain column and knew nothing of time."""
+    defaults = plain(Layout(labels=("label",), label_shape=(1,)))
+    columns = [] if layout["domain"] is None else [layout["domain"]]
+    return {**defaults, **layout, "domain_columns": columns}
+
+
 def _build(cls: Any, stored: Mapping[str, Any]) -> Any:
     hints = {name: hint for name, hint in get_type_hints(cls).items() if name != "kind"}
     return cls(**{name: _checked(stored[name], hint) for name, hint in hints.items()})
 
 
 def _checked(value: Any, hint: Any) -> Any:
-    if get_origin(hint) is tuple and isinstance(value, list):
-        return tuple(_checked(each, get_args(hint)[0]) for each in value)
-    if get_origin(hint) is not tuple and isinstance(value, int | float if hint is float else hint):
+    """A value of JSON as the type that `hint` names, or a TypeError."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is UnionType:  # X | None
+        return None if value is None else _checked(value, arguments[0])
+    if is_dataclass(hint):
+        return _build(hint, value)
+    if origin is tuple and isinstance(value, list):
+        if ... in arguments or len(value) == len(arguments):
+            return tuple(_checked(each, arguments[0]) for each in value)
+    elif (origin is Literal and value in arguments) or (
+        origin is None and isinstance(value, int | float if hint is float else hint)
+    ):
         return value
     raise TypeError(f"{value!r:.60} is not {hint}")

@@ -1,13 +1,12 @@
 """Gathering the rows of a long table into instances."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ptotransfer.errors import InputError
+from ptotransfer.errors import InputError, option
 from ptotransfer.tables.columns import Column
 from ptotransfer.tables.names import listing, quoted
 from ptotransfer.tables.table import Origins
@@ -70,12 +69,19 @@ class Grouping:
         if not whole.all():
             fault = self._incomplete(np.flatnonzero(groups == np.argmin(whole)), size)
             if not (drop_incomplete and whole.any()):
-                some = shlex.quote(f"{self.item.name}=A,B") if self.item else ""
-                choose = f"choose items with --where {some}, " if some else ""
-                remedy = ", or leave such instances out with --drop-incomplete" * bool(whole.any())
-                raise InputError(
-                    f"{fault}. Every instance needs the same items: {choose}add the rows{remedy}."
-                )
+                remedies = ["add the rows"]
+                if self.item:
+                    remedies.insert(
+                        0, f"choose items with {option('where', f'{self.item.name}=A,B')}"
+                    )
+                if self.item and self.keys[-1].kind == "date":
+                    remedies.append(f"count them as unsold with {option('fill_missing', 0)}")
+                if whole.any():
+                    remedies.append(
+                        f"leave such instances out with {option('drop_incomplete', True)}"
+                    )
+                remedy = f"Every instance needs the same items: {', or '.join(remedies)}."
+                raise InputError(f"{fault}.", remedy=remedy)
             notes.append(f"Left out {np.sum(~whole):,} incomplete instances. The first: {fault}.")
         return order[whole[groups[order]]].reshape(-1, size), notes
 
@@ -83,8 +89,9 @@ class Grouping:
         if self.item and (rows := first_repeat(keys := [*self.keys, self.item])):
             raise InputError(
                 f"{self.origins.locate(rows[1])} repeats {describe_key(keys, rows[0])} of "
-                f"{self.origins.locate(rows[0])}. Remove one row, or add the column that tells "
-                "them apart to --instance."
+                f"{self.origins.locate(rows[0])}.",
+                remedy="Remove one row, or add the column that tells them apart to "
+                f"{option('instance')}.",
             )
 
     def _incomplete(self, rows: np.ndarray, size: int) -> str:

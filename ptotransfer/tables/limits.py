@@ -7,6 +7,7 @@ MAX_COLUMNS = 5_000
 MAX_CELLS = 200_000_000
 MAX_BYTES = 4 * 2**30
 MAX_CATEGORIES = 1_000
+MAX_PERIODS = 10_000
 MAX_ENCODED_VALUES = 500_000_000
 MAX_MAGNITUDE = 1e30  # Larger numbers overflow the float32 in which models train.
 

@@ -1,5 +1,6 @@
 """Matching the names a user types with the names a file holds."""
 
+import csv
 import math
 import re
 import unicodedata
@@ -56,6 +57,27 @@ def _expand(entry: str, by_key: dict[str, str]) -> list[str]:
     if "," in entry and parts:
         return [name for part in parts for name in _expand(part, by_key)]
     raise unknown_name("column", entry, list(by_key.values()))
+
+
+def domain_name(parts: Sequence[str]) -> str:
+    """The name of a domain of several columns. A part that holds a slash is quoted, as in CSV.
+
+    >>> domain_name(["17", "rolls"]), domain_parts(domain_name(["17", "1/2 loaf"]))
+    ('17/rolls', ('17', '1/2 loaf'))
+    """
+    if len(parts) == 1:
+        return parts[0]
+    return "/".join(
+        '"' + part.replace('"', '""') + '"' if re.search(r'[/"\r\n]', part) else part
+        for part in parts
+    )
+
+
+def domain_parts(name: str, columns: Sequence[str] | None = None) -> tuple[str, ...]:
+    """Undo `domain_name`. Given the domain's `columns`, a name of one column stays whole."""
+    if columns is not None and len(columns) < 2:
+        return (name,)
+    return tuple(next(csv.reader([name], delimiter="/")))
 
 
 def element_name(array: str, index: Sequence[int]) -> str:

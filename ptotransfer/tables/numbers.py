@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ptotransfer.errors import option
 from ptotransfer.tables.limits import MAX_MAGNITUDE
 from ptotransfer.tables.sheet import Sheet, cell_text
 
@@ -145,7 +146,8 @@ def _check_units(sheet: Sheet, name: str, unit: str, values: np.ndarray) -> None
 
 def _problem(cell: str, readings: int, mark: str | None, unit: str, remedy: str) -> str:
     if readings == 2:
-        return "may have a decimal mark or a thousands mark. Pass --decimal . or --decimal ,"
+        either = " or ".join(option("decimal", each) for each in ".,")
+        return f"may have a decimal mark or a thousands mark. Pass {either}"
     if readings == 1:
         return f"is not in {unit}, as cells above it are. {remedy}"
     if unit_if_number(cell) is not None:

@@ -1,4 +1,4 @@
-"""One file's cells under their column names, before any of them has a type."""
+"""A DataFrame of one file's cells, before any of them has a type, with the line of each row."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ptotransfer.errors import InputError
+from ptotransfer.tables.limits import check_size
 from ptotransfer.tables.names import column_key, listing, quoted
 
 _INVISIBLE = "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
@@ -29,8 +30,19 @@ class Text:
     @classmethod
     def of(cls, cells: pd.Series) -> "Text":
         """The text of cells of any type."""
-        codes, values = pd.factorize(cells, use_na_sentinel=False)
+        try:
+            codes, values = pd.factorize(cells, use_na_sentinel=False)
+        except (TypeError, NotImplementedError):
+            raise InputError(
+                f"Column {quoted(str(cells.name))} holds lists or records.",
+                remedy="Give each value a column of its own, or drop it.",
+            ) from None
         return cls([cell_text(value) for value in values.tolist()], codes)
+
+    @classmethod
+    def repeated(cls, text: str, rows: int) -> "Text":
+        """A column with the same cell in every row."""
+        return cls([text], np.zeros(rows, dtype=np.intp))
 
     def row_of(self, index: int) -> int:
         """The first row that holds `distinct[index]`."""
@@ -54,16 +66,19 @@ def cell_text(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Sheet:
-    """The cells of one file.
+    """The cells of one file or DataFrame.
 
     Attributes:
-        file: The path, as the user gave it.
+        file: What messages call it: the path, as the user gave it.
         names: Each column's name as written, by its `column_key`.
         cells: One column for each key. Text, or numbers and dates where the format has types.
         lines: Where each row is in the file.
-        unit: What `lines` counts: "line", or "row" in a file that has no lines.
+        unit: What `lines` counts: "line", or "row" where there are no lines.
         writes_points: Whether the format itself makes `1.234` a little over one.
         notes: What was skipped.
+        frame: The user's own DataFrame, if that was given. The index of `cells` counts its rows.
+        domain: The name that the user gave to its rows, in place of the file's.
+        identifiers: The keys of columns that name things, and so do not show the decimal mark.
     """
 
     file: str
@@ -73,7 +88,64 @@ class Sheet:
     unit: str = "line"
     writes_points: bool = False
     notes: tuple[str, ...] = ()
+    frame: pd.DataFrame | None = None
+    domain: str | None = None
+    identifiers: frozenset[str] = frozenset()
     _texts: dict[str, Text] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of_frame(cls, frame: pd.DataFrame, name: str) -> "Sheet":
+        """A user's DataFrame. An index that has a name or holds dates counts as columns."""
+        check_size(name, rows=len(frame), columns=frame.shape[1])
+        if frame.columns.nlevels > 1:
+            raise InputError(f"{name} has several levels of column names.", remedy="Flatten them.")
+        cells, index = frame.reset_index(drop=True), frame.index
+        taken = {column_key(cell_text(label)) for label in frame.columns}
+        for level, label in enumerate(index.names):
+            values = index.get_level_values(level)
+            if label is None and isinstance(values, pd.DatetimeIndex | pd.PeriodIndex):
+                label = "date"
+            if label is not None and column_key(cell_text(label)) not in taken:
+                cells[label] = values
+        for label, dtype in cells.dtypes.items():
+            if isinstance(dtype, pd.PeriodDtype):
+                cells[label] = cells[label].dt.start_time
+        numbered = index.dtype.kind in "iu" and index.is_unique
+        lines = index.to_numpy(np.int64) if numbered else np.arange(len(frame))
+        header = [cell_text(label) for label in cells.columns]
+        return cls.named(name, header, cells, lines, unit="row", writes_points=True, frame=frame)
+
+    @classmethod
+    def named(
+        cls,
+        file: str,
+        header: Sequence[str],
+        cells: pd.DataFrame,
+        lines: np.ndarray,
+        *,
+        notes: Sequence[str] = (),
+        **details: Any,
+    ) -> "Sheet":
+        """Name the columns of `cells`. Columns without a name go, as do a file's empty rows."""
+        names: dict[str, str] = {}
+        for name in filter(None, header):
+            if column_key(name) in names:
+                both = listing([names[column_key(name)], name])
+                raise InputError(f"{file} has two columns of one name: {both}. Rename one.")
+            names[column_key(name)] = " ".join(name.split())
+        named = np.array([bool(name) for name in header], dtype=bool)
+        notes = [*notes] + [
+            f"{file}: column {position + 1} has no name, and is not used."
+            for position in np.flatnonzero(~named)
+            if any(Text.of(cells.iloc[:, position]).distinct)
+        ]
+        cells = cells.loc[:, named].set_axis(list(names), axis=1)
+        sheet = cls(file, names, cells, lines, notes=tuple(notes), **details)
+        if sheet.frame is None:
+            sheet = sheet.take(~_empty_rows(cells))
+        if not len(sheet):
+            raise InputError(f"{file} has no rows of data under its header.")
+        return sheet
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -95,43 +167,14 @@ class Sheet:
         """The rows where `keep` is true."""
         return self if keep.all() else replace(self, cells=self.cells[keep], lines=self.lines[keep])
 
-    def fault(self, name: str, row: int, problem: str) -> InputError:
-        """An error about one cell, which `problem` goes on from: "is not a number"."""
+    def fault(self, name: str, row: int, problem: str, remedy: str | None = None) -> InputError:
+        """An error about one cell, which `problem` goes on from: "is not a number."."""
         return InputError(
-            f"{self.file}, {self.unit} {self.lines[row]}, column {quoted(name)}: "
-            f"{quoted(cell_text(self[name].iloc[row]))} {problem}"
+            f"{quoted(cell_text(self[name].iloc[row]))} {problem}",
+            argument=name,
+            place=f"{self.file}, {self.unit} {self.lines[row]}, column {quoted(name)}",
+            remedy=remedy,
         )
-
-
-def make_sheet(
-    file: str,
-    header: Sequence[str],
-    cells: pd.DataFrame,
-    lines: np.ndarray,
-    *,
-    unit: str = "line",
-    writes_points: bool = False,
-    notes: Sequence[str] = (),
-) -> Sheet:
-    """Name the columns of `cells`, and leave out empty rows and columns without a name."""
-    names: dict[str, str] = {}
-    for name in filter(None, header):
-        if column_key(name) in names:
-            both = listing([names[column_key(name)], name])
-            raise InputError(f"{file} has two columns of one name: {both}. Rename one.")
-        names[column_key(name)] = " ".join(name.split())
-    named = np.array([bool(name) for name in header], dtype=bool)
-    notes = [*notes] + [
-        f"{file}: column {position + 1} has no name, and is not used."
-        for position in np.flatnonzero(~named)
-        if any(Text.of(cells.iloc[:, position]).distinct)
-    ]
-    cells = cells.loc[:, named].set_axis(list(names), axis=1)
-    sheet = Sheet(file, names, cells, lines, unit, writes_points, tuple(notes))
-    sheet = sheet.take(~_empty_rows(cells))
-    if not len(sheet):
-        raise InputError(f"{file} has no rows of data under its header.")
-    return sheet
 
 
 def _empty_rows(cells: pd.DataFrame) -> np.ndarray:

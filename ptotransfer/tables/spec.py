@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
-from ptotransfer.errors import InputError, check_count, unknown_name
+from ptotransfer.errors import InputError, check_count, check_number, option, unknown_name
 
 DATE_PARTS = ("weekday", "season", "hour")
 
@@ -17,20 +18,33 @@ class FileOptions:
         encoding: The character set of a text file.
         decimal: The decimal mark, "." or ",". By default the file's numbers tell.
         date_format: A `strptime` pattern for dates that are not written year first.
+        timezone: The zone to whose clock every stamp with a UTC offset is converted.
         sheet: The sheet of a workbook. By default, the one that holds the named columns.
     """
 
     encoding: str = "utf-8"
     decimal: str | None = None
     date_format: str | None = None
+    timezone: str | None = None
     sheet: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal is '.' or ',', not {self.decimal!r}.")
+            fault = f"{option('decimal')} is '.' or ',', not {self.decimal!r}."
+            raise InputError(fault, argument="decimal")
+        try:
+            ZoneInfo("UTC" if self.timezone is None else self.timezone)
+        except (LookupError, ValueError, TypeError, OSError):
+            city = str(self.timezone).rpartition("/")[2].casefold().replace(" ", "_")
+            alike = (z for z in available_timezones() if z.casefold().endswith(f"/{city}"))
+            raise InputError(
+                f"Unknown time zone {self.timezone!r}.",
+                argument="timezone",
+                remedy=f"Write it like {min(alike, default='Europe/Berlin')}.",
+            ) from None
 
     @classmethod
-    def from_dict(cls, options: dict[str, str]) -> "FileOptions":
+    def from_dict(cls, options: Mapping[str, Any]) -> "FileOptions":
         """The options in a config."""
         known = [field.name for field in fields(cls)]
         for name in options:
@@ -47,62 +61,88 @@ class TableSpec:
 
     Attributes:
         labels: The label columns.
-        domain: The column that names each row's domain. Without it, each file is a domain.
+        domain: The columns that name each row's domain. Without them, each file is a domain.
         features: The feature columns. By default, every column with no other role.
         ignore: Columns that are not features.
         categories: Columns to read as categories, whatever they look like.
+        sold_out: Marks rows whose label is only a lower bound: one column, or one for each label.
+        context: The problem's arguments that differ by row, each as `COLUMN` or `NAME=COLUMN`.
         date: The column that orders rows in time. By default, the table's date column.
         date_parts: What a date feature becomes.
         instance: For a long table, the columns whose values make rows one instance.
         item: For a long table, the column that names the items of an instance.
         where: Conditions that every kept row meets, such as `product=101`.
+        wide: The labels stand in one column for each date.
+        fill_missing: The label of a period for which a domain has no row.
+        clip_negative: Count negative labels as 0.
+        spacing: What one row covers, such as "day". By default, what the dates show.
         drop_incomplete: Leave out, with a note, instances that lack a value, instead of refusing.
         min_instances: Leave out, with a note, domains smaller than this.
         file: How the files are written.
     """
 
     labels: tuple[str, ...]
-    domain: str | None = None
+    domain: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
+    sold_out: tuple[str, ...] = ()
+    context: tuple[str, ...] = ()
     date: str | None = None
     date_parts: tuple[str, ...] = DATE_PARTS
     instance: tuple[str, ...] = ()
     item: str | None = None
     where: tuple[str, ...] = ()
+    wide: bool = False
+    fill_missing: float | None = None
+    clip_negative: bool = False
+    spacing: str | None = None
     drop_incomplete: bool = False
     min_instances: int | None = None
     file: FileOptions = FileOptions()
 
     def __post_init__(self) -> None:
+        if isinstance(context := vars(self)["context"], Mapping):
+            object.__setattr__(self, "context", [f"{k}={v}" for k, v in context.items()])
         for field in fields(self):
-            value = getattr(self, field.name)
+            name, value = field.name, getattr(self, field.name)
             if field.type == tuple[str, ...]:
-                listed = field.default if value is None and field.name != "labels" else value
-                object.__setattr__(self, field.name, as_texts(listed, field.name))
+                listed = field.default if value is None and name != "labels" else value
+                object.__setattr__(self, name, as_texts(listed, name))
             elif field.type == str | None and not isinstance(value, str | None):
-                raise InputError(f"{field.name} must be one column's name, not {value!r}.")
+                raise InputError(f"{option(name)} must be one name, not {value!r}.", argument=name)
         if self.min_instances is not None:
-            check_count(self.min_instances, "min_instances", minimum=0)
+            check_count(self.min_instances, option("min_instances"), minimum=0)
+        if self.fill_missing is not None:
+            check_number(self.fill_missing, option("fill_missing"))
         if not self.labels:
-            raise InputError("Name at least one label column with --labels.")
+            fault = f"Name at least one label column with {option('labels')}."
+            raise InputError(fault, argument="labels")
         if self.item and not self.instance:
-            raise InputError("--item needs --instance: the column that groups the items' rows.")
+            raise InputError(
+                f"{option('item')} needs {option('instance')}: the column that groups the items' "
+                "rows.",
+                argument="item",
+            )
         for part in self.date_parts:
             if part not in DATE_PARTS:
                 raise unknown_name("date part", part, DATE_PARTS)
 
     @classmethod
-    def from_dict(cls, options: dict[str, Any], file_options: dict[str, str] | None) -> "TableSpec":
-        """The options that a function took as keywords."""
-        known = [field.name for field in fields(cls) if field.name != "file"]
-        for name, value in options.items():
-            if name in vars(FileOptions()):
-                raise InputError(f"Give {name} as file_options={{{name!r}: {value!r}}}.")
-            if name not in known:
-                raise unknown_name("table option", name, known)
-        return cls(**options, file=FileOptions.from_dict(file_options or {}))
+    def from_dict(
+        cls, options: Mapping[str, Any], file_options: Mapping[str, Any] | None = None
+    ) -> "TableSpec":
+        """The options that a function took as keywords, among which the file's may be too."""
+        own = [field.name for field in fields(cls) if field.name != "file"]
+        of_file = [field.name for field in fields(FileOptions)]
+        for name in options:
+            if name not in (*own, *of_file):
+                raise unknown_name("table option", name, (*own, *of_file))
+        file = {name: options[name] for name in of_file if options.get(name) is not None}
+        return cls(
+            **{name: options[name] for name in own if name in options},
+            file=FileOptions.from_dict({**(file_options or {}), **file}),
+        )
 
 
 def as_texts(value: object, name: str) -> tuple[str, ...]:
@@ -114,6 +154,7 @@ def as_texts(value: object, name: str) -> tuple[str, ...]:
     if not all(isinstance(text, str) for text in texts):
         example = "product=101" if name == "where" else "demand"
         raise InputError(
-            f"{name} must be text such as {example!r}, or a list of it, not {value!r}."
+            f"{name} must be text such as {example!r}, or a list of it, not {value!r}.",
+            argument=name,
         )
     return texts

@@ -1,15 +1,17 @@
 """A table of instances, each with its domain, its date and its place in a file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from ptotransfer.errors import InputError, unknown_name
+from ptotransfer.errors import InputError, option, unknown_name
 from ptotransfer.tables.columns import Column
-from ptotransfer.tables.names import quoted
+from ptotransfer.tables.names import domain_name, domain_parts, quoted, value_key
 from ptotransfer.tables.sheet import Sheet, cell_text
+from ptotransfer.tables.spacing import Spacing
 
 Date = np.datetime64 | str
 
@@ -54,7 +56,9 @@ class Layout:
     Attributes:
         labels: The label columns.
         label_shape: One instance's labels: (label columns,), (items,), or an array's own shape.
-        domain: The column of domains, if there is one.
+        domain_columns: The columns that name the domains; none where the files do.
+        sold_out: The columns that mark labels as lower bounds.
+        context: Each of the problem's arguments that rows give, with a column of it.
         date: The column that orders instances in time, if there is one.
         date_parts: What a date feature becomes.
         instance: The columns that group a long table's rows; empty for a wide table.
@@ -62,17 +66,33 @@ class Layout:
             sorted by their features.
         items: The items' names, in the order of the item axis.
         where: The conditions that the rows met.
+        wide: Whether the labels stood in one column for each date.
+        fill_missing: The label of a period without a row, if such rows are added.
+        clip_negative: Whether negative labels count as 0.
+        spacing: What one row covers, if the dates are evenly spaced.
+        stated_spacing: Whether the user said so, and the dates need not show it.
+        stamps: Whether the rows have "dates", local "times" or "utc" times, if that is known.
+        timezone: The zone to which stamps with a UTC offset are converted.
     """
 
     labels: tuple[str, ...]
     label_shape: tuple[int, ...]
-    domain: str | None = None
+    domain_columns: tuple[str, ...] = ()
+    sold_out: tuple[str, ...] = ()
+    context: tuple[tuple[str, str], ...] = ()
     date: str | None = None
     date_parts: tuple[str, ...] = ()
     instance: tuple[str, ...] = ()
     item: str | None = None
     items: tuple[str, ...] = ()
     where: tuple[str, ...] = ()
+    wide: bool = False
+    fill_missing: float | None = None
+    clip_negative: bool = False
+    spacing: Spacing | None = None
+    stated_spacing: bool = False
+    stamps: str | None = None
+    timezone: str | None = None
 
     def __post_init__(self) -> None:
         if not self.labels or min(self.label_shape, default=1) < 1:
@@ -83,6 +103,21 @@ class Layout:
         """Whether several rows make one instance."""
         return bool(self.instance)
 
+    @property
+    def domain(self) -> str | None:
+        """What a domain is called, such as `store` or `store/product`; None where it is a file."""
+        return "/".join(self.domain_columns) or None
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The columns that tell rows apart."""
+        return tuple(filter(None, (*self.domain_columns, self.date, *self.instance, self.item)))
+
+    @property
+    def context_columns(self) -> tuple[str, ...]:
+        """The columns that give the problem's arguments."""
+        return tuple(column for _, column in self.context)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
@@ -92,6 +127,8 @@ class Table:
         layout: The columns' roles.
         columns: The feature columns, ordered by name, with values (n,) or (n, items).
         labels: (n, *label_shape) in the user's units; NaN throughout a domain without labels.
+        sold_out: Where demand was at least the label, shaped like `labels`, or None.
+        context: The problem's arguments for each instance, by name: (n,) or (n, k).
         domain: Each instance's domain, as a category (n,).
         dates: Each instance's date, `datetime64[s]` (n,), or None.
         origins: Each instance's place in its file, (n,) or (n, items).
@@ -101,6 +138,8 @@ class Table:
     layout: Layout
     columns: tuple[Column, ...]
     labels: np.ndarray
+    sold_out: np.ndarray | None = None
+    context: dict[str, np.ndarray] = field(default_factory=dict)
     domain: Column
     dates: np.ndarray | None
     origins: Origins
@@ -108,6 +147,16 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def warn(self) -> None:
+        """Give each note as a warning."""
+        for note in self.notes:
+            warnings.warn(note, stacklevel=3)
+
+    @property
+    def spacing(self) -> Spacing | None:
+        """What one row covers, if the dates are evenly spaced."""
+        return self.layout.spacing
 
     @property
     def domains(self) -> tuple[str, ...]:
@@ -129,6 +178,8 @@ class Table:
         known = self.domains
         files = [file for file, _ in self.origins.files if Path(file) == Path(name)]
         spellings = (cell_text(name), *files, *(cell_text(Path(f).stem) for f in files))
+        if len(self.layout.domain_columns) > 1:
+            spellings += (domain_name([part.strip() for part in name.split(",")]),)
         for code in self.domain.codes(spellings):
             if code is None:
                 continue
@@ -142,8 +193,40 @@ class Table:
         if self.layout.where:
             raise InputError(f"{error} Those have rows where {' and '.join(self.layout.where)}.")
         if self.layout.domain is None and len(known) == 1:
-            raise InputError(f"{error} If a column names the domains, pass it as --domain.")
+            remedy = f"If a column names the domains, pass it as {option('domain')}."
+            raise InputError(str(error), remedy=remedy)
         raise error
+
+    def find_domains(
+        self, names: str | int | Iterable[str | int], role: str = "domain"
+    ) -> list[str]:
+        """The domains that a user means by names such as `17` or `33,38`.
+
+        Where a domain has several columns, `17` means every domain whose first column is that.
+        """
+        found: list[str] = []
+        for name in map(cell_text, [names] if isinstance(names, str | int) else names):
+            try:
+                found.append(self.find_domain(name, role))
+            except InputError:
+                columns, key = self.layout.domain_columns, value_key(name)
+                within = [d for d in self.domains if value_key(domain_parts(d, columns)[0]) == key]
+                if not within and "," not in name.strip(","):
+                    raise
+                found += within or self.find_domains(filter(None, name.split(",")), role)
+        return list(dict.fromkeys(found))
+
+    def new_since(self, date: object) -> list[str]:
+        """The domains whose rows begin on `date` or later."""
+        try:
+            start = np.datetime64(cell_text(date), "s")
+        except ValueError:
+            start = np.datetime64("NaT")
+        if np.isnat(start) or not cell_text(date)[4:].startswith("-"):
+            fault = f"{option('new_since', str(date))} is not a date."
+            raise InputError(fault, argument="new_since", remedy="Write it like 2024-03-01.")
+        older = set(self.select(stop=start).domains)
+        return [name for name in self.domains if name not in older]
 
     def rows(
         self,
@@ -162,7 +245,8 @@ class Table:
         for bound, inside in ((start, np.greater_equal), (stop, np.less)):
             if bound is not None:
                 if self.dates is None:
-                    raise InputError("The table has no dates. Name their column with --date.")
+                    remedy = f"Name their column with {option('date')}."
+                    raise InputError("The table has no dates.", argument="date", remedy=remedy)
                 keep &= inside(self.dates, np.datetime64(bound))
         return np.flatnonzero(keep)
 
@@ -172,6 +256,8 @@ class Table:
             self,
             columns=tuple(column.take(rows) for column in self.columns),
             labels=self.labels[rows],
+            sold_out=None if self.sold_out is None else self.sold_out[rows],
+            context={name: values[rows] for name, values in self.context.items()},
             domain=self.domain.take(rows),
             dates=None if self.dates is None else self.dates[rows],
             origins=self.origins.take(rows),

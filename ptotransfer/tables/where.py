@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ptotransfer.errors import InputError, unknown_name
+from ptotransfer.errors import InputError, option, unknown_name
 from ptotransfer.tables.columns import infer_kind, read_column
 from ptotransfer.tables.sheet import Sheet, cell_text
 from ptotransfer.tables.spec import FileOptions
@@ -27,7 +27,7 @@ class Condition:
     def parse(cls, text: str) -> "Condition":
         """Read `COLUMN=VALUE`, or the same with `!=`, `<`, `<=`, `>` or `>=`."""
         if not (found := re.fullmatch(r"(.+?)(!=|<=|>=|==?|<|>)(.*)", text, re.DOTALL)):
-            raise InputError(f"--where {text!r} is not like product=101 or 'date<2024-03-01'.")
+            raise _mistake(text, "it is not like product=101 or 'date<2024-03-01'.")
         return cls(found[1].strip(), found[2].replace("==", "="), cell_text(found[3]))
 
     def __str__(self) -> str:
@@ -46,7 +46,8 @@ def keep_rows(
         masks = iter(np.split(_meets(tested, condition, options), ends))
         sheets = [s.take(next(masks)) if condition.column in s else s for s in sheets]
         if not (sheets := [sheet for sheet in sheets if len(sheet)]):
-            raise InputError(f"No row is left after --where {condition}.")
+            fault = f"No row is left after {option('where', str(condition))}."
+            raise InputError(fault, argument="where")
     return list(sheets)
 
 
@@ -85,7 +86,7 @@ def _comparable(
 ) -> tuple[np.ndarray, float | np.datetime64]:
     kind = infer_kind(sheets, condition.column, options)
     if kind not in ("number", "date"):
-        raise InputError(f"--where {condition}: only numbers and dates have an order. Use = or !=.")
+        raise _mistake(condition, "only numbers and dates have an order. Use = or !=.")
     values = read_column(sheets, condition.column, kind, options).values
     try:
         if kind == "number":
@@ -96,4 +97,8 @@ def _comparable(
     except ValueError:
         pass
     example = "12.5" if kind == "number" else "2024-03-01"
-    raise InputError(f"--where {condition}: write the {kind} like {example}.")
+    raise _mistake(condition, f"write the {kind} like {example}.")
+
+
+def _mistake(condition: Condition | str, fault: str) -> InputError:
+    return InputError(fault, argument="where", place=option("where", str(condition)))

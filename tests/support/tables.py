@@ -38,7 +38,7 @@ def sales(days=21):
 
 def read(files, labels="y", **options):
     """`read_table`, with the file's options beside the table's."""
-    names = ("encoding", "decimal", "date_format", "sheet")
+    names = ("encoding", "decimal", "date_format", "timezone", "sheet")
     file = FileOptions(**{name: options.pop(name) for name in names if name in options})
     return read_table(files, TableSpec(labels=labels, file=file, **options))
 

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 from ptotransfer import InputError
-from ptotransfer.tables import delimited, limits
+from ptotransfer.tables import limits
+from ptotransfer.tables.formats import delimited
 from support.tables import assert_holds, column, read, sales, write
 
 FRAME = sales()

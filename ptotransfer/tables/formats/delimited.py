@@ -13,9 +13,9 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from ptotransfer.errors import InputError
+from ptotransfer.errors import InputError, option
 from ptotransfer.tables.limits import MAX_ROWS, check_size
-from ptotransfer.tables.sheet import Sheet, cell_text, header_score, make_sheet
+from ptotransfer.tables.sheet import Sheet, cell_text, header_score
 from ptotransfer.tables.spec import FileOptions
 
 HEADER_SEARCH_ROWS = 60
@@ -39,14 +39,19 @@ def read_delimited(path: Path, expected: set[str], options: FileOptions) -> Shee
         "".encode(encoding)  # Refuses codecs, such as zip, that are not character sets.
     except (LookupError, ValueError):
         raise InputError(
-            f"--encoding {options.encoding} is not a character set. Try cp1252 or utf-16."
+            f"{option('encoding', options.encoding)} is not a character set.",
+            argument="encoding",
+            remedy="Try cp1252 or utf-16.",
         ) from None
     try:
         return _read(path, expected, "utf-8-sig" if encoding == "utf-8" else encoding)
     except UnicodeError:
         raise InputError(
-            f"{path} is not {encoding.upper()} text. Save it as 'CSV UTF-8', or name its character "
-            "set: --encoding cp1252 for Excel's plain CSV, --encoding utf-16 for its Unicode text."
+            f"{path} is not {encoding.upper()} text.",
+            argument="encoding",
+            remedy=f"Save it as 'CSV UTF-8', or name its character set: "
+            f"{option('encoding', 'cp1252')} for Excel's plain CSV, "
+            f"{option('encoding', 'utf-16')} for its Unicode text.",
         ) from None
 
 
@@ -69,7 +74,7 @@ def _read(path: Path, expected: set[str], encoding: str) -> Sheet:
     if len(overflow):
         raise _too_many_cells(path, int(lines[overflow[0]]), header)
     skipped = f"{path}: the header is on line {lines[0]}; what stands above it is not used."
-    return make_sheet(
+    return Sheet.named(
         str(path),
         header.names,
         cells.iloc[1:, :width],
@@ -99,7 +104,7 @@ def _count_lines(path: Path, chunks: Iterator[str]) -> int:
             line = count + chunk.count("\n", 0, chunk.index("\0")) + 1
             raise InputError(
                 f"{path}, line {line} holds a NUL character. If the file is UTF-16, pass "
-                "--encoding utf-16; otherwise export it again."
+                f"{option('encoding', 'utf-16')}; otherwise export it again."
             )
         count += chunk.count("\n")
         if count > MAX_ROWS + HEADER_SEARCH_ROWS:

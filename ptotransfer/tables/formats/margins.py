@@ -11,7 +11,7 @@ from ptotransfer.tables.names import column_key, quoted
 from ptotransfer.tables.numbers import MISSING, unit_if_number
 from ptotransfer.tables.sheet import Sheet, cell_text
 
-_TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt(summe|ergebnis)?:?", re.IGNORECASE)
+TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt(summe|ergebnis)?:?", re.IGNORECASE)
 _MOST_FOOTER_ROWS = 10
 
 
@@ -57,7 +57,7 @@ def _footer(sheet: Sheet) -> Iterator[tuple[int, str]]:
     for row in range(len(sheet) - 1, max(0, len(sheet) - 1 - _MOST_FOOTER_ROWS), -1):
         filled = _filled(sheet, row)
         key, first = next(iter(filled.items()), ("", ""))
-        total, alone = _TOTAL.fullmatch(first), len(filled) == 1 and len(sheet.names) > 2
+        total, alone = TOTAL.fullmatch(first), len(filled) == 1 and len(sheet.names) > 2
         if not (total or (alone and not _is_value(first))):
             return
         if first in sheet.text(key).cells()[:row]:

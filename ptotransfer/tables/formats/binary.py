@@ -1,10 +1,9 @@
-"""A file of any supported format, as a `Sheet`."""
+"""Formats whose cells have types: Parquet, NPZ and workbooks. Their own libraries read them."""
 
 import datetime
 import math
-import os
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,53 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ptotransfer.errors import InputError, unknown_name
-from ptotransfer.tables.delimited import HEADER_SEARCH_ROWS, read_delimited
+from ptotransfer.errors import InputError, option, unknown_name
+from ptotransfer.tables.formats.delimited import HEADER_SEARCH_ROWS
 from ptotransfer.tables.limits import check_size
-from ptotransfer.tables.margins import without_margins
 from ptotransfer.tables.names import column_key, element_name, listing, quoted
 from ptotransfer.tables.numbers import unambiguous_text
-from ptotransfer.tables.sheet import Sheet, cell_text, header_score, make_sheet
+from ptotransfer.tables.sheet import Sheet, cell_text, header_score
 from ptotransfer.tables.spec import FileOptions
-
-
-def as_path(file: object) -> Path:
-    """A file's name as a path. A table in memory has no lines for a message to name."""
-    if not isinstance(file, str | os.PathLike):
-        raise InputError(
-            f"Give a file's path, not a {type(file).__name__}. "
-            "Save a DataFrame first, with to_csv(path, index=False)."
-        )
-    return Path(file)
-
-
-def named_as_table(path: Path) -> bool:
-    """Whether a file of this name counts among its folder's tables."""
-    hidden = path.name.startswith((".", "~$"))  # Excel's lock files start with ~$.
-    return path.suffix.lower() in (".csv", ".tsv", *_READERS) and not hidden
-
-
-def files_at(path: Path) -> list[Path]:
-    """The file, or a folder's tables: a Windows prompt does not expand `*.csv`."""
-    if not path.is_dir():
-        return [path]
-    found = list(filter(named_as_table, path.iterdir()))
-    if not found:
-        raise InputError(f"The folder {path} holds no CSV, TSV, Parquet, Excel or NPZ file.")
-    return sorted(found)
-
-
-def read_sheet(path: Path, expected: Iterable[str], options: FileOptions) -> Sheet:
-    """Read a file by its extension. `expected` holds names likely to be in its header."""
-    if not path.is_file():
-        fault = "is not a regular file" if path.exists() else "does not exist"
-        raise InputError(f"{path} {fault}. Give a CSV, TSV, Parquet, Excel or NPZ file.")
-    if path.suffix.lower() in (".pkl", ".pickle", ".pt", ".pth", ".npy", ".gz", ".zip", ".json"):
-        raise InputError(f"{path} is not read. Save it as CSV, TSV, Parquet, Excel or NPZ.")
-    check_size(str(path), size=path.stat().st_size)
-    reader = _READERS.get(path.suffix.lower(), read_delimited)
-    sheet = reader(path, {column_key(name) for name in expected}, options)
-    return sheet if reader in (_read_parquet, _read_npz) else without_margins(sheet)
 
 
 @contextmanager
@@ -80,7 +39,8 @@ def _check_unpacked_size(path: Path) -> None:
             check_size(f"{path}, unpacked,", size=sum(m.file_size for m in archive.infolist()))
 
 
-def _read_parquet(path: Path, expected: set[str], options: FileOptions) -> Sheet:
+def read_parquet(path: Path, expected: set[str], options: FileOptions) -> Sheet:
+    """Read the columns that hold one value a row."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -102,7 +62,8 @@ def _read_parquet(path: Path, expected: set[str], options: FileOptions) -> Sheet
     return _typed_sheet(path, cells, notes if nested else [])
 
 
-def _read_npz(path: Path, expected: set[str], options: FileOptions) -> Sheet:
+def read_npz(path: Path, expected: set[str], options: FileOptions) -> Sheet:
+    """Read arrays with one row for each instance, giving each element a column."""
     with _decoding(path, "NPZ (arrays of numbers, text or dates; pickles are never loaded)"):
         if not zipfile.is_zipfile(path):
             raise ValueError("it is not an archive that numpy.savez wrote")
@@ -139,10 +100,11 @@ def _native(array: np.ndarray) -> np.ndarray:
 
 def _typed_sheet(path: Path, cells: pd.DataFrame, notes: list[str]) -> Sheet:
     header, rows = [cell_text(name) for name in cells.columns], np.arange(len(cells))
-    return make_sheet(str(path), header, cells, rows, unit="row", writes_points=True, notes=notes)
+    return Sheet.named(str(path), header, cells, rows, unit="row", writes_points=True, notes=notes)
 
 
-def _read_workbook(path: Path, expected: set[str], options: FileOptions) -> Sheet:
+def read_workbook(path: Path, expected: set[str], options: FileOptions) -> Sheet:
+    """Read the sheet whose header holds the most of the `expected` column keys."""
     from python_calamine import CalamineWorkbook
 
     with _decoding(path, "a workbook"):
@@ -164,7 +126,7 @@ def _read_workbook(path: Path, expected: set[str], options: FileOptions) -> Shee
     names = [cell_text(cell) for cell in header]
     notes = [f"{path}: the header is on row {top + 1}; what stands above it is not used."]
     titled = any(cell != "" for row in heads[name][:top] for cell in row)
-    return make_sheet(
+    return Sheet.named(
         str(path), names, pd.DataFrame(columns), lines, unit="row", notes=notes if titled else []
     )
 
@@ -184,8 +146,10 @@ def _find_header(
     rivals = list({at[0]: None for at, score in scores.items() if score[0] == scores[best][0] > 0})
     if len(rivals) > 1:
         raise InputError(
-            f"{path} has such a table on {listing(rivals)}. Choose one with --sheet or, if each "
-            "is a domain, save each as a file and name their folder."
+            f"{path} has such a table on {listing(rivals)}.",
+            argument="sheet",
+            remedy=f"Choose one with {option('sheet')} or, if each is a domain, save each as a "
+            "file and name their folder.",
         )
     return best
 
@@ -201,10 +165,3 @@ def _workbook_text(cell: Any) -> str:
     if isinstance(cell, datetime.datetime):
         cell = cell.replace(microsecond=0)
     return unambiguous_text(cell) if isinstance(cell, float) else cell_text(cell)
-
-
-_READERS: dict[str, Callable[[Path, set[str], FileOptions], Sheet]] = {
-    **dict.fromkeys((".parquet", ".pq"), _read_parquet),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _read_workbook),
-    ".npz": _read_npz,
-}
