@@ -8,6 +8,7 @@ import argparse
 import json
 import re
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -194,7 +195,7 @@ def _split_problem_arguments(
 def config_paths(argv: list[str]) -> list[str]:
     """The value of each `--config` among the words."""
     words = [part for word in argv for part in re.split(r"(?<=^--config)=", word)]
-    return [path for flag, path in zip(words, words[1:], strict=False) if flag == "--config"]
+    return [path for flag, path in pairwise(words) if flag == "--config"]
 
 
 def read_config(path: str) -> dict[str, Any]:

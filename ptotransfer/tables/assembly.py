@@ -139,7 +139,7 @@ class FileRows:
         return table, rows
 
     def _context(self, layout: Layout, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-        """Each argument's values: (n,), or (n, k) where its columns or an instance's rows differ."""
+        """Each argument's values: (n,), or (n, k) for several columns or differing items."""
         names = [name for name, _ in layout.context]
         for name in dict.fromkeys(names):
             own = [c.values[rows] for c, n in zip(self.context, names, strict=True) if n == name]
@@ -188,7 +188,7 @@ class FileRows:
         raise InputError(f"{fault}{others}.", argument=name, remedy=f"{', or '.join(remedies)}.")
 
     def in_labeled_domain(self) -> np.ndarray:
-        """Which rows' domains have any label. One with none is still to be observed, not a fault."""
+        """Which rows' domains have a label. One with none is still to be observed."""
         observed = ~np.logical_and.reduce([column.missing() for column in self.labels])
         return np.isin(self.domain.values, pd.unique(self.domain.values[observed]))
 

@@ -52,8 +52,9 @@ def read_attributes(
     keys = [name for name in layout.domain_columns or [*sheet.names.values()][:1] if name in sheet]
     if more or not keys:
         raise InputError(
-            f"{option('attributes')} needs one table, with the column {listing(layout.domain_columns)}"
-            f". {sheet.file} has {listing(list(sheet.names.values()), 12)}.",
+            f"{option('attributes')} needs one table, with the column "
+            f"{listing(layout.domain_columns)}. {sheet.file} has "
+            f"{listing(list(sheet.names.values()), 12)}.",
             argument="attributes",
         )
     sheet = replace(sheet, identifiers=frozenset(map(column_key, keys)))

@@ -34,7 +34,8 @@ def cautions(table: Table) -> Iterator[str]:
         if column.kind == "category" and named_as_date(column.name):
             yield (
                 f"Column {quoted(column.name)} is read as names, not dates. If "
-                f"{quoted(column.levels[0])} is a date, give its pattern with {option('date_format')}."
+                f"{quoted(column.levels[0])} is a date, give its pattern with "
+                f"{option('date_format')}."
             )
         elif _is_row_id(column):
             yield f"Column {quoted(column.name)} looks like a row id. {leave_out}"

@@ -78,11 +78,19 @@ def screen(own: Table, sources: Table | None = None) -> Screening:
     seen = seen_values(kept)
     if never := [each for each in WEEKDAYS if each not in seen.get("weekday", WEEKDAYS)]:
         notes.append(
-            f"There is no row of {name} on {_either(never)}, so decisions for such a day rest on none "
-            f"of its own. If it is closed then, do not ask for them, or pass "
+            f"There is no row of {name} on {_either(never)}, so decisions for such a day rest "
+            "on none of its own. If it is closed then, do not ask for them, or pass "
             f"{option('fill_missing', 0)}."
         )
     return Screening(closed, stray, tuple(notes))
+
+
+def stray_rows(labels: np.ndarray) -> np.ndarray:
+    """Which rows of labels (n, ...) without dates hold a value that dwarfs its column's others."""
+    stray = np.zeros(len(labels), dtype=bool)
+    for values in labels.reshape(len(labels), -1).T if (labels >= 0).all() else ():
+        stray[_slips(values, np.zeros(len(values)), None, 0)] = True
+    return stray
 
 
 def seen_values(own: Table) -> dict[str, list[str]]:
@@ -97,9 +105,9 @@ def unseen_notes(
     for kind, values in _kinds_of_row(table).items() if seen else ():
         never: dict[str, np.ndarray] = {}
         for target, rows in by_target.items():
-            if (known := seen.get(target, {}).get(kind)) is not None:
-                if len(new := rows[~np.isin(values[rows], known)]):
-                    never[target] = new
+            known = seen.get(target, {}).get(kind)
+            if known is not None and len(new := rows[~np.isin(values[rows], known)]):
+                never[target] = new
         if never:
             rows = np.concatenate(list(never.values()))
             yield (

@@ -79,7 +79,7 @@ def test_an_unknown_date_spelling_is_pointed_out(tmp_path):
     [
         (["1,234"], "--decimal", {"decimal": ","}, 1.234),
         (["1,234"], "--decimal", {"decimal": "."}, 1234),
-        (["01/02/2024"], "--date-format '%d/%m/%Y'", {"date_format": "%d/%m/%Y"}, "2024-02-01"),
+        (["01/02/2024"], "--date-format %d/%m/%Y", {"date_format": "%d/%m/%Y"}, "2024-02-01"),
         (["13-02-24"], "--date-format", {"date_format": "%y-%m-%d"}, "2013-02-24"),
     ],
 )
@@ -92,7 +92,7 @@ def test_an_ambiguous_cell_names_the_flag_that_settles_it(tmp_path, cells, flag,
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["1", "closed", "3"], "'closed' is not a number.*--categories 'x' or --ignore 'x'"),
+        (["1", "closed", "3"], "'closed' is not a number.*--categories x or --ignore x"),
         (["1", "inf", "3"], "'inf' is not a number"),
         (["1", "1e400", "3"], "'1e400' is infinite"),
         (["1,5", "2.5"], "'2.5' does not use the decimal mark ','"),

@@ -65,7 +65,7 @@ def test_domains_share_the_encoding_and_scale_their_own_labels(tmp_path):
 
 def test_an_encoding_too_wide_names_the_column_to_drop(tmp_path, monkeypatch):
     monkeypatch.setattr(encoding_module, "MAX_ENCODED_VALUES", 1000)
-    with pytest.raises(InputError, match=r"limit is 1,000.*--ignore 'date'"):
+    with pytest.raises(InputError, match=r"limit is 1,000.*--ignore date"):
         encode_domains(as_table(tmp_path))
 
 
@@ -75,7 +75,7 @@ def test_a_stored_encoding(tmp_path):
     assert Encoding.from_dict(stored) == encoding
     flat = {"kind": "number", "column": "x", "mean": 0, "scale": 0}
     for change, message in [
-        ({"format": 2}, "Upgrade"),
+        ({"format": 3}, "Upgrade"),
         ({"layout": None}, "damaged"),
         ({"encoders": [flat]}, "damaged"),
         ({"encoders": stored["encoders"] * 2}, "damaged"),

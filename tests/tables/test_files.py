@@ -222,5 +222,5 @@ def test_small_archives_that_claim_vast_tables(tmp_path, monkeypatch):
 
 def test_too_many_categories(tmp_path):
     text = "note,y\n" + "".join(f"n{row},1\n" for row in range(limits.MAX_CATEGORIES + 1))
-    with pytest.raises(InputError, match=r"1,001 different texts.*--ignore 'note'"):
+    with pytest.raises(InputError, match=r"1,001 different texts.*--ignore note"):
         read(write(tmp_path, text))

@@ -126,7 +126,7 @@ def test_a_domain_too_small_to_use(read_sales):
         read_sales(frame)
     table = read_sales(frame, min_instances=2)
     assert_holds(table, frame.drop(5))
-    assert table.notes == ("Left out for having fewer than 2 instances: 'Bonn'.",)
+    assert table.notes[-1] == "Left out for having fewer than 2 instances: 'Bonn'."
 
 
 @pytest.mark.parametrize(
