@@ -4,19 +4,26 @@ import argparse
 import os
 from pathlib import Path
 
-from ptotransfer.errors import InputError
+from ptotransfer.errors import InputError, option
 from ptotransfer.files import refuse_irregular, refuse_overwrite
 
 
 def check_outputs(arguments: argparse.Namespace, **suffixes: tuple[str, ...]) -> None:
     """Refuse an output that is taken, or that lacks one of its suffixes, if it has any."""
+    also_read = (vars(arguments).get(name) for name in ("history", "attributes", "config"))
+    inputs = [
+        str(path)
+        for given in (arguments.files, *also_read)
+        for path in (given if isinstance(given, list) else [given])
+        if isinstance(path, str | Path)
+    ]
     for name, allowed in suffixes.items():
         if (path := getattr(arguments, name)) is None:
             continue
-        check_destination(path, arguments.files)
+        check_destination(path, inputs)
         if allowed and path.suffix.lower() not in allowed:
-            flag = name.replace("_", "-")
-            raise InputError(f"--{flag} {path}: end the name with {' or '.join(allowed)}.")
+            fault = f"end the name with {' or '.join(allowed)}."
+            raise InputError(fault, argument=name, place=option(name, path))
         refuse_overwrite(path, arguments.overwrite)
 
 

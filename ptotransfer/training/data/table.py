@@ -1,12 +1,13 @@
 """A data module over a user's table."""
 
-import warnings
+import inspect
 from dataclasses import fields
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ptotransfer.datasets.sampling import random_stream
 from ptotransfer.errors import InputError, check_number
@@ -19,9 +20,12 @@ from ptotransfer.tables.spec import TableSpec
 from ptotransfer.tables.table import Table
 from ptotransfer.training.data.base import SPLITS, Split, SplitDataModule
 
+_LEFT_OUT_IF_UNSET = ("context", "wide", "fill_missing", "clip_negative", "spacing")
+"""Arguments that a spec omits at their defaults, so that the keys of stored results hold."""
+
 
 class TableDataModule(SplitDataModule):
-    """Some domains of a CSV, TSV, Parquet, Excel or NPZ table, read as the `rank` command reads it.
+    """Some domains of a DataFrame or a table file, read as the `rank` command reads it.
 
     Every domain is split alike: its latest dates are the test and those before them the validation,
     or seeded random rows where there are no dates. The encoding is fitted on the training rows of
@@ -31,36 +35,44 @@ class TableDataModule(SplitDataModule):
     ``(n, items, width)`` and ``(n, items)``.
 
     Args:
-        files: One table with a domain column, or one file for each domain.
+        files: One table with a domain column, or one file for each domain. A table is a DataFrame,
+            or a CSV, TSV, Parquet, Excel or NPZ file.
         labels: The label columns.
-        domain: The column that names each row's domain.
+        domain: The column that names each row's domain, or several, as in "store,product".
         select: The domains to serve, all by default. Quote a name such as "007" in YAML.
         as_target: Serve the training rows as validation rows too, where the distance callback
             looks. A new store's four weeks then all count, but for its test rows.
         val: The share of each domain held out for validation.
         test: The share of each domain held out for the test.
-        scale_labels: Divide each domain's labels by their mean over its training rows.
+        scale_labels: Divide each domain's labels by their mean over its training rows. A problem
+            whose decisions depend on the unit is still solved and scored in the table's units.
         features: The feature columns. By default, every column with no other role.
         ignore: Columns that are not features.
         categories: Columns whose numbers are names.
+        context: Columns that give the problem's argument of the same name for each row; or write
+            "underage=margin".
         date: The column that orders rows in time. By default, the table's date column.
         date_parts: What a date becomes, of "weekday", "season" and "hour".
         instance: For a long table, the columns whose values make rows one instance.
         item: For a long table, the column that names the items of an instance.
         where: Conditions on the rows to keep, such as "product=101".
+        wide: The labels stand in one column for each date.
+        fill_missing: The label of a period for which a domain has no row, such as 0.
+        clip_negative: Count negative labels as 0.
+        spacing: What one row covers, such as "day". By default, what the dates show.
         drop_incomplete: Leave out instances that lack a value, instead of refusing them.
         min_instances: Leave out domains smaller than this.
-        file_options: Any of `encoding`, `decimal`, `date_format` and `sheet`, if a message asks.
+        file_options: Any of `encoding`, `decimal`, `date_format`, `timezone` and `sheet`.
         batch_size: Instances in a batch.
         seed: Seed of the shuffling, and of the split where there are no dates.
     """
 
     def __init__(
         self,
-        files: str | Path | list[str | Path],
+        files: str | Path | list[str | Path] | pd.DataFrame,
         *,
         labels: str | list[str],
-        domain: str | None = None,
+        domain: str | list[str] | None = None,
         select: str | int | list[str | int] | None = None,
         as_target: bool = False,
         val: float = 0.15,
@@ -69,11 +81,16 @@ class TableDataModule(SplitDataModule):
         features: list[str] | None = None,
         ignore: list[str] | None = None,
         categories: list[str] | None = None,
+        context: str | list[str] | None = None,
         date: str | None = None,
         date_parts: list[str] | None = None,
         instance: str | list[str] | None = None,
         item: str | None = None,
         where: str | list[str] | None = None,
+        wide: bool = False,
+        fill_missing: float | None = None,
+        clip_negative: bool = False,
+        spacing: str | None = None,
         drop_incomplete: bool = False,
         min_instances: int | None = None,
         file_options: dict[str, str] | None = None,
@@ -90,19 +107,33 @@ class TableDataModule(SplitDataModule):
         self.date, self.date_parts = date, date_parts
         self.instance, self.item, self.where = instance, item, where
         self.drop_incomplete, self.min_instances = drop_incomplete, min_instances
+        self.context, self.wide, self.spacing = context, wide, spacing
+        self.fill_missing, self.clip_negative = fill_missing, clip_negative
         self.file_options = file_options
-        roles = {f.name: getattr(self, f.name) for f in fields(TableSpec) if f.name != "file"}
+        roles = {field.name: vars(self).get(field.name) for field in fields(TableSpec)}
         given = {name: value for name, value in roles.items() if value is not None}
         self._spec = TableSpec.from_dict(given, file_options)
+
+    def init_args(self) -> dict[str, Any]:
+        """Return the constructor's arguments, for a spec."""
+        parameters = inspect.signature(type(self)).parameters
+        return {
+            name: getattr(self, name)
+            for name, each in parameters.items()
+            if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+            and (name not in _LEFT_OUT_IF_UNSET or getattr(self, name) is not each.default)
+        }
 
     @property
     def description(self) -> str:
         """The files and the domains."""
-        chosen = "" if self.select is None else f", {self.domain or 'domain'} "
-        names = "" if self.select is None else listing(_as_list(self.select))
-        return (
-            f"rows of {listing([Path(file).name for file in _as_list(self.files)])}{chosen}{names}"
-        )
+        if isinstance(self.files, pd.DataFrame):
+            rows = "rows of a DataFrame"
+        else:
+            rows = f"rows of {listing([Path(file).name for file in _as_list(self.files)])}"
+        if self.select is None:
+            return rows
+        return f"{rows}, {'/'.join(self._spec.domain) or 'domain'} {listing(_as_list(self.select))}"
 
     @cached_property
     def encoding(self) -> Encoding:
@@ -136,6 +167,11 @@ class TableDataModule(SplitDataModule):
             keys[layout.item] = np.broadcast_to(layout.items, lines.shape)
         return {**keys, "line": lines}
 
+    def row_numbers(self, split: Split) -> np.ndarray:
+        """Return the line of its file, or the row of its DataFrame, where each instance starts."""
+        lines = self._part(split).origins.lines
+        return np.asarray(lines.reshape(len(lines), -1).min(axis=1))
+
     def label_scale(self, split: Split) -> np.ndarray:
         """Return each row's entry of `label_scales`, shaped to multiply its labels."""
         part = self._part(split)
@@ -157,11 +193,15 @@ class TableDataModule(SplitDataModule):
         table, wanted = self._table, self._splits == SPLITS.index(split)
         if self.as_target and split == "val":
             wanted |= self._splits == SPLITS.index("train")
-        rows = table.rows(None if self.select is None else _as_list(self.select))
+        rows = table.rows(
+            None if self.select is None else table.find_domains(_as_list(self.select))
+        )
         return table.take(rows[wanted[rows]])
 
     @cached_property
     def _table(self) -> Table:
+        if isinstance(self.files, pd.DataFrame):
+            return _read(self.files, self._spec)
         files = tuple(str(file) for each in _as_list(self.files) for file in files_at(Path(each)))
         stats = [Path(file).stat() for file in files if Path(file).exists()]
         return _read_once(
@@ -193,7 +233,10 @@ def _as_list(names: object) -> list[str]:
 @lru_cache(maxsize=1)
 def _read_once(files: tuple[str, ...], spec: TableSpec, versions: object) -> Table:
     """A source and its targets usually name one file, which is then read and warned of once."""
-    table = read_table(files, spec)
-    for note in table.notes:
-        warnings.warn(note, stacklevel=1)
+    return _read(files, spec)
+
+
+def _read(data: tuple[str, ...] | pd.DataFrame, spec: TableSpec) -> Table:
+    table = read_table(data, spec)
+    table.warn()
     return table
