@@ -8,8 +8,8 @@ import ptotransfer as pto
 from benchmarks._distances import gaussian
 from benchmarks.harness import Row
 from ptotransfer.datasets.topk import generate_topk
-from ptotransfer.distance.comparison import Comparison
-from ptotransfer.distance.ground import Ground
+from ptotransfer.distance.ground import GroundCost
+from ptotransfer.distance.target import PreparedTarget
 
 
 def run(quick: bool) -> list[Row]:
@@ -24,7 +24,7 @@ def run(quick: bool) -> list[Row]:
 def measure(
     name: str, source: pto.Instances, target: pto.Instances, sizes: list[int], seeds: range
 ) -> Iterator[Row]:
-    comparison = Comparison(target, Ground(pto.TopK()))
+    comparison = PreparedTarget(target, GroundCost(pto.TopK()))
     side = comparison.prepare(source)
     exact = comparison.distance(side).value
     for size in sizes:

@@ -9,8 +9,8 @@ from torch.testing import assert_close
 
 import ptotransfer as pto
 from ptotransfer import transport
-from ptotransfer.distance.comparison import Comparison
-from ptotransfer.distance.ground import Ground
+from ptotransfer.distance.ground import GroundCost
+from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.models.losses import make_loss
 from support.cases import CASES
 
@@ -38,7 +38,7 @@ def test_problems_decide_alike_ties_included(name):
 @pytest.mark.parametrize("name", CASES)
 def test_costs_stay_on_the_device_and_measures_agree(name):
     problem, (here, there) = CASES[name].problem, on_both(CASES[name], 60, 40)
-    comparison = Comparison(there[1], Ground(problem))
+    comparison = PreparedTarget(there[1], GroundCost(problem))
     for term in ("features", "labels", "decisions"):
         assert comparison.cost(term, comparison.prepare(here[0])).device.type == DEVICE
     for measure in (pto.dataset_distance, pto.transported_regret):

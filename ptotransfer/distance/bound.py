@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from ptotransfer.arrays import as_float, check_finite, chunks
-from ptotransfer.distance.comparison import Comparison
 from ptotransfer.distance.euclidean import euclidean
-from ptotransfer.distance.ground import Ground, Side
+from ptotransfer.distance.ground import GroundCost, PreparedInstances
+from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.errors import InputError, check_number
 from ptotransfer.instances import Instances
 from ptotransfer.problems.base import DecisionProblem, check_same_shape
@@ -84,10 +84,10 @@ def adaptation_bound(
     """
     k1, k2 = check_number(k1, "k1"), check_number(k2, "k2")
     lam = check_number(lam, "lam", positive=True)
-    ground = Ground(problem)
+    ground = GroundCost(problem)
     # With the sides exchanged, the plain distance scores decisions under the source's labels.
-    comparison = Comparison(_undecided(source, "source"), ground, scales=False, name="source")
-    s, t = comparison.target, comparison.prepare(_undecided(target, "target"), "target")
+    prepared = PreparedTarget(_undecided(source, "source"), ground, scales=False, name="source")
+    s, t = prepared.given, prepared.prepare(_undecided(target, "target"), "target")
     on_source, on_target = (_predict(reference, side, "reference") for side in (s, t))
     s_reference, t_reference, t_model = (
         ground.deciding(side, problem.solve(predictions))
@@ -95,8 +95,8 @@ def adaptation_bound(
     )
 
     factors = {"features": lam * k1, "labels": 2 * k2, "decisions": 1.0}
-    costs = {term: comparison.cost(term, t_model) for term in factors}
-    solved = comparison.distance(t_model, list(factors.values()), solver="exact", known=costs)
+    costs = {term: prepared.cost(term, t_model) for term in factors}
+    solved = prepared.distance(t_model, list(factors.values()), solver="exact", known=costs)
     if solved.coupling is None:
         raise InputError("The bound needs the whole coupling. Give it a sample of the rows.")
     coupling = costs["labels"].new_tensor(solved.coupling.toarray())
@@ -127,7 +127,7 @@ def _undecided(instances: Instances, name: str) -> Instances:
     return Instances(instances.features, instances.labels, masses=instances.masses)
 
 
-def _predict(model: Model, side: Side, name: str) -> Tensor:
+def _predict(model: Model, side: PreparedInstances, name: str) -> Tensor:
     assert side.labels is not None
     features = side.features
     modes = (
@@ -148,7 +148,9 @@ def _predict(model: Model, side: Side, name: str) -> Tensor:
     return predictions.to(side.labels)
 
 
-def _mean_regret(problem: DecisionProblem, taken: Side, optimal: Side) -> float:
+def _mean_regret(
+    problem: DecisionProblem, taken: PreparedInstances, optimal: PreparedInstances
+) -> float:
     assert taken.objectives is not None
     assert optimal.objectives is not None
     regrets = problem.shortfall(taken.objectives, optimal.objectives)
@@ -156,7 +158,7 @@ def _mean_regret(problem: DecisionProblem, taken: Side, optimal: Side) -> float:
     return float(masses @ regrets / masses.sum())
 
 
-def _gaps(side: Side, others: Tensor | None) -> Tensor:
+def _gaps(side: PreparedInstances, others: Tensor | None) -> Tensor:
     assert side.objectives is not None
     assert others is not None
     return (side.objectives[:, None] - others).abs()

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ptotransfer.distance.comparison import Comparison
-from ptotransfer.distance.ground import Embedding, Ground, Metric
+from ptotransfer.distance.ground import Embedding, GroundCost, Metric
 from ptotransfer.distance.result import Distance
+from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.distance.terms import DEFAULT_WEIGHTS
 from ptotransfer.instances import Instances
 from ptotransfer.problems.base import DecisionProblem
@@ -64,8 +64,8 @@ def dataset_distance(
     >>> dataset_distance(swapped, target, TopK(k=1)).value
     1.0
     """
-    ground = Ground(problem, feature_metric, label_metric, embed, score_under)
-    return Comparison(target, ground, scales=scales, seed=seed).distance(
+    ground = GroundCost(problem, feature_metric, label_metric, embed, score_under)
+    return PreparedTarget(target, ground, scales=scales, seed=seed).distance(
         source,
         weights,
         solver=solver,

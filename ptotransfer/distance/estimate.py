@@ -20,9 +20,8 @@ import torch
 from scipy.special import stdtrit
 from torch import Tensor
 
-from ptotransfer.distance.ground import Side
+from ptotransfer.distance.ground import PreparedInstances
 from ptotransfer.distance.pairs import WeightedCost
-from ptotransfer.errors import check_count
 from ptotransfer.progress import track
 from ptotransfer.transport import Transport
 from ptotransfer.transport.costs import TILE_ENTRIES, spans
@@ -50,7 +49,7 @@ class Draw(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class CostSample:
     """At most ``size`` rows from each side of a cost."""
 
     whole: WeightedCost
@@ -64,7 +63,7 @@ class Sample:
         part = self.whole.take(self.draws[0].rows, self.draws[1].rows)
         a, b = (torch.from_numpy(draw.masses) for draw in self.draws)
         return replace(
-            part, source=part.source._replace(masses=a), target=part.target._replace(masses=b)
+            part, source=replace(part.source, masses=a), target=replace(part.target, masses=b)
         )
 
     def note(self) -> str:
@@ -72,7 +71,7 @@ class Sample:
         (n, m), (rows, columns) = self.whole.shape, (len(draw.rows) for draw in self.draws)
         return (
             f"Estimated from {rows:,} of {n:,} source rows and {columns:,} of {m:,} target rows. "
-            "A sample's distance tends to be too high; the interval allows for that."
+            "A sample's distance tends to be too high."
         )
 
     def interval(self, solved: Transport, progress: bool) -> tuple[float, float]:
@@ -126,21 +125,18 @@ class Sample:
             yield columns, blocks.block(slice(0, len(rows)), columns).cpu()
 
 
-def draw_sample(cost: WeightedCost, max_instances: int | None, seed: int) -> Sample | None:
-    """Sample both sides down to ``max_instances`` rows, unless neither has more."""
-    if max_instances is None:
-        return None
-    size = check_count(max_instances, "max_instances (--max-instances)", minimum=2)
-    if max(cost.shape) <= size:
+def draw_sample(cost: WeightedCost, size: int | None, seed: int) -> CostSample | None:
+    """Sample both sides down to ``size`` rows, unless neither has more."""
+    if size is None or max(cost.shape) <= size:
         return None
     # One seed for both sides keeps a dataset at 0 from itself.
     source, target = (
         _draw(s, size, np.random.default_rng(seed)) for s in (cost.source, cost.target)
     )
-    return Sample(cost, size, seed, (source, target))
+    return CostSample(cost, size, seed, (source, target))
 
 
-def _draw(side: Side, size: int, random: np.random.Generator) -> Draw:
+def _draw(side: PreparedInstances, size: int, random: np.random.Generator) -> Draw:
     masses = side.row_masses()
     rows = np.flatnonzero(masses)
     if len(rows) <= size:

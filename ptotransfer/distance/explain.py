@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from ptotransfer.arrays import chunks
-from ptotransfer.distance.comparison import Comparison
-from ptotransfer.distance.ground import Side, objective_gaps
+from ptotransfer.distance.ground import PreparedInstances, objective_gaps
+from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.instances import Instances
 from ptotransfer.transport import DEFAULT_MEMORY_GB
 
@@ -36,15 +36,22 @@ class Explanation:
 
 
 def explain(
-    comparison: Comparison,
+    prepared: PreparedTarget,
     source: Instances,
     weights: Sequence[float],
     *,
     memory_gb: float = DEFAULT_MEMORY_GB,
 ) -> Explanation:
-    """Split the exact distance from ``source``, for a comparison with the default metrics."""
-    side, target = comparison.prepare(source), comparison.target
-    distance = comparison.distance(side, weights, solver="exact", memory_gb=memory_gb)
+    """Split the exact distance from ``source``, under the default metrics.
+
+    Past the budget of solves under context, it is the distance between samples that is split.
+    """
+    side = prepared.prepare(source)
+    if rows := prepared.ground.affordable_rows(side, prepared.given):
+        side = side.sample(rows, prepared.seed)
+        prepared = prepared.take(prepared.given.sample(rows, prepared.seed).positions)
+    target = prepared.given
+    distance = prepared.distance(side, weights, solver="exact", memory_gb=memory_gb)
     assert distance.coupling is not None
     moved = distance.coupling.tocoo()
     masses = torch.from_numpy(moved.data)
@@ -54,22 +61,27 @@ def explain(
     for term, factor in zip(distance.weights._fields, factors, strict=True):
         total = torch.zeros((), dtype=torch.float64)
         for pairs in chunks(len(masses), side.features[0].numel()) if factor else ():
-            split = factor * _split(comparison, term, side.take(i[pairs]), target.take(j[pairs]))
+            split = factor * _split(prepared, term, side.take(i[pairs]), target.take(j[pairs]))
             total = total + torch.tensordot(masses[pairs], split, dims=1)
             costs[pairs] += split.reshape(len(split), -1).sum(dim=1)
-        rows = getattr(side, term)
-        parts.append(total if term == "decisions" or rows is None else total.expand(rows.shape[1:]))
-    held, paid = (np.bincount(i, values, len(source)) for values in (masses, masses * costs))
-    source_rows = np.divide(paid, held, out=np.zeros_like(paid), where=held > 0)
+        held = getattr(side, term)
+        parts.append(total if term == "decisions" or held is None else total.expand(held.shape[1:]))
+    senders = side.positions[i.numpy()]
+    sent, paid = (np.bincount(senders, each, len(source)) for each in (masses, masses * costs))
+    source_rows = np.divide(paid, sent, out=np.zeros_like(paid), where=sent > 0)
     return Explanation(parts[0].numpy(), parts[1].numpy(), float(parts[2]), source_rows)
 
 
-def _split(comparison: Comparison, term: str, source: Side, target: Side) -> Tensor:
+def _split(
+    prepared: PreparedTarget, term: str, source: PreparedInstances, target: PreparedInstances
+) -> Tensor:
     """An unscaled term between matched rows, by column: ``(pairs, ...)``."""
     if term == "decisions":
-        assert comparison.ground.problem is not None
+        assert prepared.ground.problem is not None
         assert target.objectives is not None
-        values = comparison.ground.problem.objective(source.decisions, target.labels)
+        each = torch.arange(len(source))
+        decisions = prepared.ground.decisions_for(source, target, (each, each))
+        values = prepared.ground.problem.objective(decisions, target.labels, context=target.context)
         return objective_gaps(values, target.objectives).cpu()
     squares = (getattr(source, term).double() - getattr(target, term).double()).square().cpu()
     norms = squares.reshape(len(squares), -1).sum(dim=1).sqrt()

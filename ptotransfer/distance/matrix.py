@@ -7,9 +7,9 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from ptotransfer.distance.comparison import Comparison
-from ptotransfer.distance.ground import Ground
+from ptotransfer.distance.ground import GroundCost
 from ptotransfer.distance.result import Distance
+from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.errors import naming
 from ptotransfer.instances import Instances
 from ptotransfer.problems.base import DecisionProblem
@@ -27,20 +27,20 @@ def pair_distances(
     map: Callable[..., Iterable[Distance]] = map,
     **options: Any,
 ) -> dict[Pair, Distance]:
-    """Each pair's distance, without its coupling. ``options`` go to `Comparison.distance`.
+    """Each pair's distance, without its coupling. ``options`` go to `PreparedTarget.distance`.
 
     Neighbouring pairs with one target share its decisions and scales.
     """
 
-    def work() -> Iterator[tuple[Pair, Instances, Comparison]]:
+    def work() -> Iterator[tuple[Pair, Instances, PreparedTarget]]:
         for target, group in groupby(pairs, key=itemgetter(1)):
-            comparison = Comparison(datasets[target], Ground(problem), seed=seed)
-            yield from ((pair, datasets[pair[0]], comparison) for pair in group)
+            prepared = PreparedTarget(datasets[target], GroundCost(problem), seed=seed)
+            yield from ((pair, datasets[pair[0]], prepared) for pair in group)
 
     return dict(zip(pairs, map(partial(_distance, options), work()), strict=True))
 
 
-def _distance(options: dict[str, Any], work: tuple[Pair, Instances, Comparison]) -> Distance:
-    (source_name, target_name), source, comparison = work
+def _distance(options: dict[str, Any], work: tuple[Pair, Instances, PreparedTarget]) -> Distance:
+    (source_name, target_name), source, prepared = work
     with naming(f"From {source_name!r} to {target_name!r}"):
-        return replace(comparison.distance(source, **options), coupling=None, potentials=None)
+        return replace(prepared.distance(source, **options), coupling=None, potentials=None)

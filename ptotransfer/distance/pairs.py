@@ -9,7 +9,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from ptotransfer.distance.ground import Ground, Side
+from ptotransfer.distance.ground import GroundCost, PreparedInstances
 from ptotransfer.distance.terms import Terms
 from ptotransfer.transport import BlockCost
 from ptotransfer.transport.costs import TILE_ENTRIES, spans
@@ -31,21 +31,29 @@ class WeightedCost:
         held: The unscaled terms ``(n, m)`` that are at hand. Others are computed when asked for.
     """
 
-    ground: Ground
-    source: Side
-    target: Side
+    ground: GroundCost
+    source: PreparedInstances
+    target: PreparedInstances
     factors: Mapping[str, float]
     held: Mapping[str, Tensor]
 
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of source and target rows."""
-        return len(self.source.features), len(self.target.features)
+        return len(self.source), len(self.target)
 
-    def is_small(self, memory_gb: float) -> bool:
-        """Whether computing each term whole is both quick and affordable."""
+    @property
+    def solves_again(self) -> bool:
+        """Whether the decision term is still to be solved under the other side's contexts."""
+        wanted = "decisions" in self.factors and "decisions" not in self.held
+        return wanted and bool(self.source.context or self.target.context)
+
+    def holding_what_pays(self, memory_gb: float) -> "WeightedCost":
+        """The same cost with its terms at hand, if they fit and are small or slow to compute."""
         entries = self.shape[0] * self.shape[1]
-        return entries <= _MAX_HELD_ENTRIES and fits(8 * _HELD_MATRICES * entries, memory_gb)
+        pays = entries <= _MAX_HELD_ENTRIES or self.solves_again
+        held = pays and fits(8 * _HELD_MATRICES * entries, memory_gb)
+        return self.holding_terms() if held else self
 
     def holding_terms(self) -> "WeightedCost":
         """The same cost with every term at hand."""

@@ -4,11 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from ptotransfer.distance.ground import Ground, Side, objective_gaps
+from ptotransfer.distance.ground import GroundCost, PreparedInstances, objective_gaps
 from ptotransfer.distance.terms import Terms
 from ptotransfer.errors import InputError
 from ptotransfer.transport.costs import TILE_ENTRIES, spans
@@ -17,13 +16,16 @@ MAX_ROWS = 2048
 DECISION_FLOOR = 0.1
 
 
-def measure_scales(ground: Ground, side: Side, seed: int) -> tuple[Terms, tuple[str, ...]]:
+def measure_scales(
+    ground: GroundCost, side: PreparedInstances, seed: int
+) -> tuple[Terms, tuple[str, ...]]:
     """Each term's mean over all pairs of one dataset's rows, and notes on any that vanished.
 
     ``side`` carries optimal decisions. A term that it cannot give has a scale of 1.
     """
-    side = _sample(side, seed)
-    m = len(side.features)
+    side = side.sample(MAX_ROWS, seed)
+    side = side.sample(ground.affordable_rows(side, side) or MAX_ROWS, seed)
+    m = len(side)
     masses = torch.from_numpy(side.row_masses()).to(side.features.device)
     means: dict[str, float] = defaultdict(float)
     # Every strip converts the whole side again, which only a tall one repays if rows are wide.
@@ -44,7 +46,9 @@ def measure_scales(ground: Ground, side: Side, seed: int) -> tuple[Terms, tuple[
     return Terms(*(means.get(term) or 1.0 for term in Terms._fields)), notes
 
 
-def _costs(ground: Ground, part: Side, side: Side) -> Iterator[tuple[str, Tensor]]:
+def _costs(
+    ground: GroundCost, part: PreparedInstances, side: PreparedInstances
+) -> Iterator[tuple[str, Tensor]]:
     """The terms from some rows to all, and how far each decision's objective swings with labels."""
     yield "features", ground.cost("features", part, side)
     if side.labels is not None:
@@ -53,11 +57,3 @@ def _costs(ground: Ground, part: Side, side: Side) -> Iterator[tuple[str, Tensor
         values = ground.pairwise_objective(part, side)
         yield "decisions", objective_gaps(values, side.objectives)
         yield "swing", objective_gaps(values, part.objectives[:, None])
-
-
-def _sample(side: Side, seed: int) -> Side:
-    count = len(side.features)
-    rows = np.flatnonzero(side.row_masses())
-    if len(rows) > MAX_ROWS:
-        rows = np.sort(np.random.default_rng(seed).choice(rows, MAX_ROWS, replace=False))
-    return side if len(rows) == count else side.take(torch.from_numpy(rows))

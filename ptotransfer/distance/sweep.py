@@ -7,8 +7,8 @@ import torch
 
 from ptotransfer import transport
 from ptotransfer.arrays import Array, as_tensor
-from ptotransfer.distance.comparison import Comparison
-from ptotransfer.distance.ground import Embedding, Ground, Metric
+from ptotransfer.distance.ground import Embedding, GroundCost, Metric
+from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.distance.terms import Terms, weight_grid
 from ptotransfer.errors import InputError, naming
 from ptotransfer.instances import Instances, check_sources
@@ -40,22 +40,22 @@ def weight_sweep(
     matrices are computed once and held, so a source for which they exceed ``memory_gb`` is refused.
     """
     check_sources(sources)
-    ground = Ground(problem, feature_metric, label_metric, embed, score_under)
-    comparison = Comparison(target, ground, scales=scales, seed=seed)
+    ground = GroundCost(problem, feature_metric, label_metric, embed, score_under)
+    prepared = PreparedTarget(target, ground, scales=scales, seed=seed)
     rows = as_tensor(weight_grid() if weights is None else weights, "weights")
     if rows.ndim != 2 or len(rows) == 0:
         raise InputError(
             f"weights has shape {tuple(rows.shape)}. Give three numbers for each weighting."
         )
-    grid = np.array([comparison.weights(row) for row in rows.tolist()])
+    grid = np.array([prepared.weights(row) for row in rows.tolist()])
     used = np.flatnonzero(grid.any(axis=0))
     terms = [Terms._fields[index] for index in used]
     threads = _threads(sources, len(target), len(terms), memory_gb)
     distances = []
     for name, source in track(sources.items(), "Sources", enabled=progress):
         with naming(f"Source {name!r}"):
-            side = comparison.prepare(source)
-            costs, masses = comparison.scaled_costs(side, terms), (side.masses, target.masses)
+            side = prepared.prepare(source)
+            costs, masses = prepared.scaled_costs(side, terms), (side.masses, target.masses)
             distances.append(transport.sweep(costs, grid[:, used], *masses, threads=threads))
             del costs  # or two sources' costs would be held at once
     return np.maximum(distances, 0.0)

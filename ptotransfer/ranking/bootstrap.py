@@ -26,10 +26,13 @@ class Spread(NamedTuple):
     tied: np.ndarray
 
 
-def resample(rows: np.ndarray, masses: np.ndarray, count: int, seed: int) -> Spread:
+def resample(
+    rows: np.ndarray, masses: np.ndarray, count: int, seed: int, least: float = 0.0
+) -> Spread:
     """Reweigh the target's rows ``count`` times, alike for every source: the Bayesian bootstrap.
 
-    ``rows`` is ``(sources, m)``, with the leader first. Nothing is solved again.
+    ``rows`` is ``(sources, m)``, with the leader first, and no score is below ``least``.
+    Nothing is solved again.
 
     Regrets are skewed, and a few rows often miss the rare large ones, so plain percentiles are too
     narrow. Each end of an interval therefore allows for one unseen row: as good as the source's
@@ -52,8 +55,8 @@ def resample(rows: np.ndarray, masses: np.ndarray, count: int, seed: int) -> Spr
     lags = means - means[:, :1]
     winners = lags <= lags.min(axis=1, keepdims=True) + rounding
     return Spread(
-        low=np.maximum(end(means, rows.min(axis=1), tail), 0.0),
-        high=np.maximum(end(means, np.maximum(worst, median_low(worst)), 1 - tail), 0.0),
+        low=np.maximum(end(means, rows.min(axis=1), tail), least),
+        high=np.maximum(end(means, np.maximum(worst, median_low(worst)), 1 - tail), least),
         first=(winners / winners.sum(axis=1, keepdims=True)).mean(axis=0),
         tied=end(lags, (rows - rows[0]).min(axis=1), tail) <= rounding,
     )

@@ -6,16 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ptotransfer import transport
-from ptotransfer.arrays import Array, as_tensor
-from ptotransfer.distance.comparison import Comparison
-from ptotransfer.distance.ground import Ground
+from ptotransfer.arrays import Array, as_tensor, moved
+from ptotransfer.distance.ground import GroundCost
+from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.distance.terms import DEFAULT_WEIGHTS, Terms, weight_grid
 from ptotransfer.errors import InputError, check_count, naming
 from ptotransfer.instances import Instances, check_sources
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.progress import track
-from ptotransfer.ranking.scores import score_all
-from ptotransfer.ranking.setting import Setting
+from ptotransfer.ranking.scores import SourceScorer
 from ptotransfer.ranking.sizes import count_rows, with_mass
 
 FEWEST_SOURCES = 4
@@ -60,12 +59,12 @@ def calibrate_weights(
         seed: Fixes the samples.
         progress: Whether long work shows a bar on standard error.
     """
-    return calibrate(sources, Ground(problem), regrets=regrets, seed=seed, progress=progress)
+    return calibrate(sources, GroundCost(problem), regrets=regrets, seed=seed, progress=progress)
 
 
 def calibrate(
     sources: Mapping[str, Instances],
-    ground: Ground,
+    ground: GroundCost,
     *,
     scales: bool | Sequence[float] = True,
     regrets: Array | None = None,
@@ -89,12 +88,12 @@ def calibrate(
         others = {name: part for name, part in parts.items() if name != names[j]}
         outcome = None if measured is None else measured[chosen[chosen != j], j]
         target = parts[names[j]].sample(_TARGET_ROWS, seed)
-        comparison = Comparison(
+        prepared = PreparedTarget(
             target, ground, scales=scales, seed=seed, name=f"Source {names[j]!r}"
         )
         if target.labels is None:
             raise InputError(f"Source {names[j]!r} has no labels, which calibration needs.")
-        correlations.append(_correlations(others, Setting(comparison, seed=seed), outcome, grid))
+        correlations.append(_correlations(others, prepared, outcome, grid))
     mean = np.mean(correlations, axis=0)
     best = np.lexsort((np.abs(grid - DEFAULT_WEIGHTS).sum(axis=1), -mean.round(9)))[0]
     return Calibration(Terms(*grid[best].tolist()), float(mean[best]), mean)
@@ -111,17 +110,20 @@ def _participants(names: Sequence[str], sizes: np.ndarray, seed: int) -> np.ndar
 
 
 def _correlations(
-    sources: Mapping[str, Instances], setting: Setting, outcome: np.ndarray | None, grid: np.ndarray
+    sources: Mapping[str, Instances],
+    target: PreparedTarget,
+    outcome: np.ndarray | None,
+    grid: np.ndarray,
 ) -> np.ndarray:
     """Pearson's r between each weighting's distances and the outcome: 0 where either is level."""
     if outcome is None:
-        outcome = score_all(sources, setting, "auto").values
+        outcome = SourceScorer(sources, target.ground.problem, keep=False).score(target).values
     distances = []
     for name, source in sources.items():
         with naming(f"Source {name!r}"):
-            side = setting.comparison.prepare(source)
-            costs = setting.comparison.scaled_costs(side)
-            distances.append(transport.sweep(costs, grid, side.masses, setting.target.masses))
+            side = target.prepare(source)
+            costs = target.scaled_costs(side)
+            distances.append(transport.sweep(costs, grid, side.masses, target.given.masses))
     return _unit_columns(outcome[:, None])[:, 0] @ _unit_columns(np.array(distances))
 
 
@@ -134,7 +136,7 @@ def _unit_columns(values: np.ndarray) -> np.ndarray:
 
 
 def _checked(regrets: Array, count: int) -> np.ndarray:
-    matrix = as_tensor(regrets, "regrets").double().numpy(force=True)
+    matrix = moved(as_tensor(regrets, "regrets")).numpy(force=True)
     if matrix.shape != (count, count) or not np.isfinite(matrix[~np.eye(count, dtype=bool)]).all():
         raise InputError(
             f"regrets must be {count} × {count}, a row and a column for each source, and finite "

@@ -1,16 +1,13 @@
 """Whether any source is close: the target's distance to itself is the yardstick."""
 
-import copy
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy.optimize import linear_sum_assignment
 
-from ptotransfer.distance.ground import Side
-from ptotransfer.ranking.setting import Setting
+from ptotransfer.distance.ground import PreparedInstances
+from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.ranking.sizes import count_rows
 
 FEWEST_ROWS = 6
@@ -37,27 +34,27 @@ class Closeness(NamedTuple):
     close: bool
 
 
-def closeness(setting: Setting, sources: Mapping[str, Side]) -> Closeness | None:
+def closeness(
+    target: PreparedTarget, sources: Mapping[str, PreparedInstances], weights: Sequence[float]
+) -> Closeness | None:
     """Measure ``sources`` beside the target itself. ``None`` if either has too few rows."""
-    stream = np.random.default_rng(setting.seed)
-    counts = {name: count_rows(side) for name, side in sources.items()}
-    half = min(count_rows(setting.target) // 2, max(counts.values()), _MOST_ROWS)
+    stream = np.random.default_rng(target.seed)
+    counts = {name: count_rows(source) for name, source in sources.items()}
+    half = min(count_rows(target.given) // 2, max(counts.values()), _MOST_ROWS)
     if 2 * half < FEWEST_ROWS:
         return None
     names = [name for name in sources if counts[name] >= half]
 
-    def drawn(side: Side, most: int) -> Side:
-        rows = stream.permutation(np.flatnonzero(side.row_masses()))[:most]
-        return side.take(torch.from_numpy(rows))
+    def drawn(rows: PreparedInstances, most: int) -> np.ndarray:
+        return stream.permutation(np.flatnonzero(rows.row_masses()))[:most]
 
     def split() -> list[float]:
-        both, comparison = drawn(setting.target, 2 * half), copy.copy(setting.comparison)
-        comparison.target, other = both.take(slice(half)), both.take(slice(half, None))
-        parts = [other, *(_stand_ins(setting, pool, other) for pool in pools)]
-        halved = replace(setting, comparison=comparison, solver="exact")
-        return [halved.distance(part).value for part in parts]
+        both = drawn(target.given, 2 * half)
+        first, second = target.take(both[:half]), target.given.take(both[half:])
+        others = [second, *(_stand_ins(target, pool, second) for pool in pools)]
+        return [first.distance(rows, weights, solver="exact").value for rows in others]
 
-    pools = [drawn(sources[name], _MOST_DRAWN) for name in names]
+    pools = [sources[name].take(drawn(sources[name], _MOST_DRAWN)) for name in names]
     own, *others = np.array([split() for _ in range(_SPLITS)]).T
     nearest = int(np.argmin(np.mean(others, axis=1)))
     excess = others[nearest] - MARGIN * own
@@ -65,10 +62,12 @@ def closeness(setting: Setting, sources: Mapping[str, Side]) -> Closeness | None
     return Closeness(names[nearest], float(others[nearest].mean()), float(own.mean()), bool(close))
 
 
-def _stand_ins(setting: Setting, source: Side, half: Side) -> Side:
+def _stand_ins(
+    target: PreparedTarget, source: PreparedInstances, half: PreparedInstances
+) -> PreparedInstances:
     """A distinct source row for each row of ``half``, as like it in features as can be.
 
     A year of sales is not far from one February merely because it also holds a July.
     """
-    costs = setting.ground.cost("features", source, half).cpu().numpy()
-    return source.take(torch.from_numpy(linear_sum_assignment(costs)[0]))
+    costs = target.ground.cost("features", source, half).cpu().numpy()
+    return source.take(linear_sum_assignment(costs)[0])

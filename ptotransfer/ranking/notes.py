@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from ptotransfer.arrays import moved
 from ptotransfer.distance.euclidean import euclidean
+from ptotransfer.distance.ground import MAX_SOLVES
 from ptotransfer.distance.terms import DEFAULT_WEIGHTS, Terms
 from ptotransfer.instances import Instances
 from ptotransfer.ranking.calibration import Calibration
 from ptotransfer.ranking.closeness import FEWEST_ROWS, Closeness
-from ptotransfer.ranking.scores import Scores
+from ptotransfer.ranking.scores import SourceScores
 from ptotransfer.ranking.sizes import with_mass
 
 _NAMES_LISTED = 5
@@ -19,6 +21,11 @@ _SWAMPED = 5
 MAYBE_ITEMS = (
     "Rows have as many features as labels. If each feature describes one item, rank by "
     "item_regret, which then does much better."
+)
+
+ONE_NUMBER = (
+    "The function gave one number for each source, so there is no telling how sure the order is. "
+    "Return one for each target row to get intervals."
 )
 
 
@@ -34,11 +41,17 @@ def weight_notes(by: str, weights: Terms, calibration: Calibration | None) -> It
         yield f"The weights change the distances alone. The order follows {by}, which has none."
 
 
-def size_notes(scores: Scores, sizes: Sequence[int]) -> Iterator[str]:
+def size_notes(scores: SourceScores, sizes: Sequence[int]) -> Iterator[str]:
     """What was done about unequal sizes."""
     if scores.size is None:
         return
-    if max(sizes) > scores.size:
+    if scores.estimated:
+        yield (
+            f"Every source row under every context of the target would take over {MAX_SOLVES:,} "
+            f"solves, so scores and distances are estimated from at most {scores.size:,} rows of "
+            "each side."
+        )
+    elif max(sizes) > scores.size:
         yield (
             f"Sources have {min(sizes):,} to {max(sizes):,} rows, and small ones look farther "
             f"away, so each score is a mean over subsamples of {scores.size:,} rows. "
@@ -92,10 +105,10 @@ def _swamped(source: Instances) -> bool:
     """Whether the mean distance from the median row is many times that of nine rows in ten."""
     if source.features[0].numel() > _WIDEST_CHECKED:
         return False
-    features = with_mass(source).features
+    features = moved(with_mass(source).features)
     rows = features.reshape(len(features), -1)
-    middle = rows[:: max(1, len(rows) // 64)].double().median(dim=0, keepdim=True).values
-    distances = euclidean(rows, middle).cpu().numpy()
+    middle = rows[:: max(1, len(rows) // 64)].median(dim=0, keepdim=True).values
+    distances = euclidean(rows, middle).numpy()
     return bool(distances.mean() > _SWAMPED * np.quantile(distances, 0.9, method="lower") > 0)
 
 

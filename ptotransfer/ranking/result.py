@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ptotransfer.distance.terms import Terms
 from ptotransfer.ranking.closeness import Closeness
-from ptotransfer.ranking.rules import describe_rule
-from ptotransfer.ranking.scores import Scores
+from ptotransfer.ranking.scores import SourceScores
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +54,7 @@ class Ranking:
     tied: tuple[str, ...]
     closeness: Closeness | None
     notes: tuple[str, ...]
-    scores: Scores = field(repr=False)
+    scores: SourceScores = field(repr=False)
 
     @property
     def best(self) -> str:
@@ -65,7 +64,12 @@ class Ranking:
     @property
     def description(self) -> str:
         """One sentence on what the score is."""
-        return describe_rule(self.by)
+        return self.scores.description
+
+    @property
+    def estimated(self) -> bool:
+        """Whether the scores are from samples, to keep the solves under context within budget."""
+        return self.scores.estimated
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each source, with the fields of :class:`RankedSource` as columns."""
@@ -82,6 +86,7 @@ class Ranking:
             "weights": self.weights._asdict(),
             "tied": list(self.tied),
             "closeness": None if self.closeness is None else self.closeness._asdict(),
+            "estimated": self.estimated,
             "notes": list(self.notes),
         }
 

@@ -6,12 +6,11 @@ from statistics import median_low
 from typing import TypeVar
 
 import numpy as np
-import torch
 
-from ptotransfer.distance.ground import Side
+from ptotransfer.distance.ground import PreparedInstances
 from ptotransfer.instances import Instances
 
-Data = TypeVar("Data", Instances, Side)
+Data = TypeVar("Data", Instances, PreparedInstances)
 
 _NEARLY_EQUAL = 1.05
 _SUBSAMPLES = 4
@@ -19,7 +18,7 @@ _SUBSAMPLED_ROWS = 512
 """Small subsamples are noisy and cheap, so more are drawn, up to about this many rows in all."""
 
 
-def count_rows(data: Instances | Side) -> int:
+def count_rows(data: Instances | PreparedInstances) -> int:
     """How many of a dataset's rows have any mass."""
     return len(data.features) if data.masses is None else int(data.masses.count_nonzero())
 
@@ -43,7 +42,7 @@ def common_size(sizes: Sequence[int]) -> int | None:
     return min(size for size in sizes if size >= least)
 
 
-def subsamples(side: Side, size: int | None, seed: int) -> Iterator[Side]:
+def subsamples(side: PreparedInstances, size: int | None, seed: int) -> Iterator[PreparedInstances]:
     """Seeded subsamples of ``size`` rows with mass, which overlap as little as they can."""
     side = with_mass(side)
     count = len(side.features)
@@ -53,4 +52,4 @@ def subsamples(side: Side, size: int | None, seed: int) -> Iterator[Side]:
     order = np.random.default_rng(seed).permutation(count)
     draws = min(math.ceil(count / size), max(_SUBSAMPLES, _SUBSAMPLED_ROWS // size))
     for draw in np.resize(order, (draws, size)):
-        yield side.take(torch.from_numpy(np.sort(draw)))
+        yield side.take(np.sort(draw))

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ptotransfer.arrays import Array, as_tensor
+from ptotransfer.arrays import Array, as_tensor, moved
 from ptotransfer.errors import InputError
 from ptotransfer.transport.result import Floats
 
@@ -83,8 +83,9 @@ def read(cost: Cost, rows: slice, out: Floats | None = None) -> Floats:
 
 
 def as_costs(values: Array, name: str = "cost", *, ndim: int = 2) -> Tensor:
-    """Return ``values`` as a tensor on its own device, having checked its shape."""
+    """Return ``values`` as a tensor on its own device, or the CPU if that lacks float64."""
     costs = as_tensor(values, name).detach()
+    costs = moved(costs, double=False) if costs.device.type == "mps" else costs
     if costs.ndim != ndim:
         raise InputError(f"{name} has shape {tuple(costs.shape)}; it must have {ndim} dimensions.")
     if costs.numel() == 0:
@@ -102,7 +103,7 @@ def finite_magnitude(costs: Array, name: str = "cost", *, first: tuple[int, int]
     low, high = (float(end) for end in matrix.aminmax())
     if -LARGEST <= low <= high <= LARGEST:
         return max(-low, high)
-    values = matrix.to("cpu", torch.float64).numpy()
+    values = moved(matrix).numpy()
     row, column = np.unravel_index((np.abs(values) <= LARGEST).argmin(), values.shape)
     raise InputError(
         f"{name} is {values[row, column]} between source row {first[0] + row} and target row "

@@ -7,7 +7,7 @@ import numpy as np
 from ptotransfer.progress import status
 from ptotransfer.transport.costs import TILE_ENTRIES, BlockCost, Cost, block_rows, read, spans
 from ptotransfer.transport.dense import solve_dense
-from ptotransfer.transport.memory import SAMPLE, fits, require_memory
+from ptotransfer.transport.memory import fits, require_memory, sampling_advice
 from ptotransfer.transport.result import Floats, Plan
 
 MAX_POT_ROWS = 1500
@@ -62,7 +62,8 @@ def _solve(cost: BlockCost, a: Floats, b: Floats, memory_gb: float, progress: bo
         return solve_dense(read(cost, slice(0, n)), a, b)
     working = working_bytes(n, m)
     if working > _ALWAYS_ALLOWED:
-        require_memory(working, memory_gb, f"The distance between {n:,} and {m:,} rows", SAMPLE)
+        work = f"The distance between {n:,} and {m:,} rows"
+        require_memory(working, memory_gb, work, sampling_advice())
     if n < m:
         return _solve(cost.turned(), b, a, memory_gb, progress).turned()
     from ptotransfer.transport.pricing import optimal_basis  # Small problems never load numba.

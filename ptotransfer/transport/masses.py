@@ -1,9 +1,8 @@
 """The masses on the two sides of a transport problem."""
 
 import numpy as np
-import torch
 
-from ptotransfer.arrays import Array, as_tensor
+from ptotransfer.arrays import Array, as_tensor, moved
 from ptotransfer.errors import InputError
 from ptotransfer.transport.result import Floats
 
@@ -22,7 +21,7 @@ def normalized(masses: Array | None, count: int, name: str) -> Floats:
     """Return the masses of ``count`` rows, summing to 1; uniform if absent."""
     if masses is None:
         return np.full(count, 1 / count)
-    values: Floats = as_tensor(masses, name, torch.float64).detach().cpu().numpy()
+    values: Floats = moved(as_tensor(masses, name).detach()).numpy()
     if values.shape != (count,):
         raise InputError(
             f"{name} has shape {values.shape}; give one mass for each of {count} rows."

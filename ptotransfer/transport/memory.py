@@ -6,10 +6,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ptotransfer.errors import InputError, check_number
+from ptotransfer.errors import InputError, check_number, option
 
 DEFAULT_MEMORY_GB = 1.0
-SAMPLE = "estimate it from a sample with max_instances (--max-instances)"
 
 _GB = 1e9
 _NEGLIGIBLE = 2**25  # Bytes; asking the system about so few would cost more than the work.
@@ -17,7 +16,7 @@ _NEGLIGIBLE = 2**25  # Bytes; asking the system about so few would cost more tha
 
 def fits(needed_bytes: float, memory_gb: float) -> bool:
     """Whether ``needed_bytes`` are within both the budget and what the machine can give."""
-    if needed_bytes > check_number(memory_gb, "memory_gb (--memory-gb)", positive=True) * _GB:
+    if needed_bytes > check_number(memory_gb, option("memory_gb"), positive=True) * _GB:
         return False
     return needed_bytes <= _NEGLIGIBLE or needed_bytes <= available_bytes()
 
@@ -28,8 +27,9 @@ def require_memory(needed_bytes: float, memory_gb: float, work: str, alternative
         return
     require_available(needed_bytes, work, alternative)
     raise InputError(
-        f"{work} needs about {_gigabytes(needed_bytes)}, over the budget of {memory_gb:g} GB. "
-        f"Raise memory_gb (--memory-gb), or {alternative}."
+        f"{work} needs about {_gigabytes(needed_bytes)}, over the budget of {memory_gb:g} GB.",
+        argument="memory_gb",
+        remedy=f"Raise {option('memory_gb')}, or {alternative}.",
     )
 
 
@@ -38,9 +38,14 @@ def require_available(needed_bytes: float, work: str, alternative: str) -> None:
     if needed_bytes > _NEGLIGIBLE and needed_bytes > (available := available_bytes()):
         raise InputError(
             f"{work} needs about {_gigabytes(needed_bytes)}, and this process can get only "
-            f"{_gigabytes(available)} more, whatever memory_gb (--memory-gb) allows. "
-            f"Give it more memory, or {alternative}."
+            f"{_gigabytes(available)} more, whatever {option('memory_gb')} allows.",
+            remedy=f"Give it more memory, or {alternative}.",
         )
+
+
+def sampling_advice() -> str:
+    """The alternative to a distance that does not fit."""
+    return f"estimate it from a sample with {option('max_instances')}"
 
 
 def available_bytes() -> float:

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from ptotransfer.arrays import Array
-from ptotransfer.errors import InputError, check_number, unknown_name
+from ptotransfer.errors import InputError, check_number, option, unknown_name
 from ptotransfer.transport.costs import BlockCost, as_blocks, as_costs
 from ptotransfer.transport.exact import solve_exact
 from ptotransfer.transport.masses import marginals
-from ptotransfer.transport.memory import DEFAULT_MEMORY_GB, SAMPLE, require_memory
+from ptotransfer.transport.memory import DEFAULT_MEMORY_GB, require_memory, sampling_advice
 from ptotransfer.transport.result import Transport
 from ptotransfer.transport.sinkhorn import MATRICES, solve_sinkhorn
 
@@ -64,5 +64,5 @@ def check_settings(solver: str, tolerance: float, memory_gb: float, shape: tuple
         8 * MATRICES * n * m if solver == "sinkhorn" else 0,
         memory_gb,
         f"Sinkhorn between {n:,} and {m:,} rows",
-        f'use solver="exact" (--solver exact), which works in blocks, or {SAMPLE}',
+        f"use {option('solver', 'exact')}, which works in blocks, or {sampling_advice()}",
     )

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ptotransfer.arrays import Array
+from ptotransfer.arrays import Array, moved
 from ptotransfer.errors import InputError
 from ptotransfer.transport.costs import LARGEST, TILE_ENTRIES, as_costs, finite_magnitude
 from ptotransfer.transport.dense import solve_dense
@@ -32,8 +32,8 @@ def sweep(
     Each solve starts from the optimum of a similar weighting, and so needs few pivots.
     ``threads`` is ``torch.get_num_threads()`` by default.
     """
-    stack = as_costs(terms, "terms", ndim=3).to("cpu", torch.float64).numpy()
-    grid = as_costs(weights, "weights").to("cpu", torch.float64).numpy()
+    stack = moved(as_costs(terms, "terms", ndim=3)).numpy()
+    grid = moved(as_costs(weights, "weights")).numpy()
     if grid.shape[1] != len(stack):
         raise InputError(f"weights has {grid.shape[1]} columns; give one for each term.")
     peaks = [finite_magnitude(term, f"Term {index}") for index, term in enumerate(stack)]

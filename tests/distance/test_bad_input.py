@@ -57,7 +57,7 @@ def test_bad_instances(arrays, message):
         ({"source": pto.Instances(X, Y[:, :2])}, r"labels have shape \(2,\) a row"),
         ({"source": pto.Instances(X, Y, decisions=Y[:, :2])}, "decisions have shape"),
         ({"feature_metric": lambda a, b: (a - b).sum(dim=1)}, "feature_metric returned shape"),
-        ({"label_metric": lambda a, b: -a @ b.T}, "label_metric is negative"),
+        ({"label_metric": lambda a, b: -a @ b.T}, "label_metric: row 0 is negative"),
         ({"label_metric": lambda a, b: a @ b.T * np.nan}, "label_metric: row 0"),
         ({"feature_metric": "cosine"}, "feature_metric must be a function"),
         ({"seed": -1}, "seed must be a whole number"),

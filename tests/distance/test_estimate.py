@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import ptotransfer as pto
-from ptotransfer.distance.comparison import Comparison
-from ptotransfer.distance.ground import Ground
+from ptotransfer.distance.ground import GroundCost
+from ptotransfer.distance.target import PreparedTarget
 from support.cases import CASES
 
 TOPK = CASES["top 1"]
@@ -63,7 +63,7 @@ def test_a_set_stays_at_zero_from_itself():
     ids=["shifted", "alike", "small target", "small source", "masses", "outlier"],
 )
 def test_the_interval_holds_the_exact_distance_and_is_narrow(sides, widest):
-    comparison = Comparison(sides[1], Ground(TOPK.problem))
+    comparison = PreparedTarget(sides[1], GroundCost(TOPK.problem))
     exact = comparison.distance(sides[0]).value
     lows, highs = np.transpose(
         [comparison.distance(sides[0], max_instances=60).interval for comparison.seed in range(12)]

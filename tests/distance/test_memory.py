@@ -9,8 +9,8 @@ import torch
 
 import ptotransfer as pto
 from ptotransfer import progress
-from ptotransfer.distance.comparison import Comparison
-from ptotransfer.distance.ground import Ground
+from ptotransfer.distance.ground import GroundCost
+from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.transport.exact import working_bytes
 from ptotransfer.transport.memory import available_bytes
 from support.cases import CASES
@@ -59,15 +59,15 @@ def test_long_work_shows_its_bounds(monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("work", "options", "remedy"),
     [
-        (pto.dataset_distance, {"solver": "sinkhorn", "scales": False}, "--solver exact"),
-        (pto.dataset_distance, {"scales": False}, "--max-instances"),
+        (pto.dataset_distance, {"solver": "sinkhorn", "scales": False}, "solver='exact'"),
+        (pto.dataset_distance, {"scales": False}, "max_instances"),
         (pto.transported_regret, {}, "a sample"),
         (pto.weight_sweep, {"scales": False}, "Instances.sample"),
     ],
 )
 def test_work_that_cannot_fit_is_refused_with_the_estimate(work, options, remedy):
     source = {"north": HUGE} if work is pto.weight_sweep else HUGE
-    with pytest.raises(pto.InputError, match=rf"needs about [\d,.]+ GB.*--memory-gb.*{remedy}"):
+    with pytest.raises(pto.InputError, match=rf"needs about [\d,.]+ GB.*memory_gb.*{remedy}"):
         work(source, HUGE, pto.TopK(), feature_metric=never, **options)
 
 
@@ -85,18 +85,18 @@ def test_a_cap_on_the_process_outranks_a_generous_budget(monkeypatch):
     assert available_bytes() == 0
     with pytest.raises(pto.InputError, match="can get only 0 GB"):
         pto.transported_regret(data, data, pto.TopK(), feature_metric=never, memory_gb=100)
-    comparison = Comparison(data, Ground(None, never), scales=False)
+    comparison = PreparedTarget(data, GroundCost(None, never), scales=False)
     with pytest.raises(pto.InputError, match="Holding the costs between 5,000 and 5,000 rows"):
-        comparison.cost("features", comparison.target)
+        comparison.cost("features", comparison.given)
 
 
 def test_mapped_images_stay_mapped(tmp_path):
     pixels = np.random.default_rng(0).integers(256, size=(12, 96, 96, 3), dtype=np.uint8)
     np.save(tmp_path / "images.npy", pixels)
     mapped = np.load(tmp_path / "images.npy", mmap_mode="r")
-    comparison = Comparison(pto.Instances(mapped[:6]), Ground(None), scales=False)
+    comparison = PreparedTarget(pto.Instances(mapped[:6]), GroundCost(None), scales=False)
     source = comparison.prepare(pto.Instances(mapped[6:]))
-    for side in (source, comparison.target):
+    for side in (source, comparison.given):
         assert np.shares_memory(side.features.numpy(), mapped)
     copies = pto.Instances(pixels[6:] * 1.0), pto.Instances(pixels[:6] * 1.0)
     expected = pto.dataset_distance(*copies, None, scales=False).value

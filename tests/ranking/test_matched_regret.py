@@ -4,7 +4,7 @@ import torch
 
 import ptotransfer as pto
 from ptotransfer.problems.inventory import DONTI
-from ptotransfer.ranking.relevance import Relevance
+from ptotransfer.ranking.rules.matched_regret import RidgeFit
 from ptotransfer.ranking.scores import score_sources
 from support.ranking import NEWSVENDOR, store
 
@@ -140,5 +140,6 @@ def test_a_probe_is_matched_by_a_fit_that_never_saw_its_label():
     labels = torch.tensor(np.random.default_rng(0).normal(size=(8, 1)))
     x, y = flags[:, 0].numpy(), labels[:, 0].numpy()
     slope, slope_without = x @ y / (8 + 3), x[1:] @ y[1:] / (7 + 3)
-    _, by_fit = Relevance(flags, labels).costs(torch.tensor([0]))[1]
+    fit = RidgeFit(flags, labels, torch.tensor([0]))
+    by_fit = torch.cdist(fit.left_out, fit.predictions)
     np.testing.assert_allclose(by_fit[0], abs(slope_without * x[0] - slope * x))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import ptotransfer as pto
-from ptotransfer.distance.ground import Ground
+from ptotransfer.distance.ground import GroundCost
 from ptotransfer.ranking.sizes import subsamples
 from support.ranking import NEWSVENDOR, store
 
@@ -64,7 +64,7 @@ def test_the_correction_can_be_turned_off():
 
 def test_subsamples_use_every_row_that_has_mass_and_no_other():
     rows = np.arange(12.0)
-    side = Ground(None).prepare(pto.Instances(rows, masses=rows >= 2), "source")
+    side = GroundCost(None).prepare(pto.Instances(rows, masses=rows >= 2), "source")
     parts = [part.features.tolist() for part in subsamples(side, 4, seed=0)]
     assert [len(set(part)) for part in parts] == [4, 4, 4]
     assert set().union(*parts) == set(range(2, 12))

@@ -2,26 +2,28 @@ import numpy as np
 import pytest
 
 import ptotransfer as pto
-from ptotransfer.ranking.scores import Scores
-from ptotransfer.ranking.weights import row_weights, source_weights
+from ptotransfer.ranking.scores import SourceScores
+from ptotransfer.ranking.weights import row_weights
 
 
 def scores(**rows):
-    return Scores("distance", tuple(rows), np.array([*rows.values()], float), np.full(4, 0.25))
+    return SourceScores(
+        "distance", tuple(rows), np.array([*rows.values()], float), np.full(4, 0.25)
+    )
 
 
 def test_sources_that_cannot_be_told_apart_share_the_weight():
-    weights = source_weights(scores(far=[9, 9, 9, 9], b=[2, 1, 2, 1], a=[1, 2, 1, 2]))
+    weights = scores(far=[9, 9, 9, 9], b=[2, 1, 2, 1], a=[1, 2, 1, 2]).source_weights()
     assert list(weights)[:2] == ["a", "b"]
     assert (weights["a"], weights["b"]) == pytest.approx((0.5, 0.5), abs=1e-6)
 
 
 def test_a_source_that_wins_on_every_row_by_the_same_margin_takes_all():
-    assert source_weights(scores(b=[2, 3, 2, 3], a=[1, 2, 1, 2])) == {"a": 1}
+    assert scores(b=[2, 3, 2, 3], a=[1, 2, 1, 2]).source_weights() == {"a": 1}
 
 
 def test_only_the_best_few_are_weighted():
-    assert list(source_weights(scores(**dict.fromkeys("gfedcba", (1, 2, 1, 2))))) == list("abcde")
+    assert list(scores(**dict.fromkeys("gfedcba", (1, 2, 1, 2))).source_weights()) == list("abcde")
 
 
 def test_rows_like_the_targets_weigh_more():

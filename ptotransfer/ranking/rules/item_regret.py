@@ -6,13 +6,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ptotransfer.distance.ground import Side, shaped_like
+from ptotransfer.distance.ground import PreparedInstances, shaped_like
 from ptotransfer.distance.items import ItemLayout, item_layout
+from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.errors import InputError
-from ptotransfer.ranking.carrying import Carrier, fingerprint, most_matched
-from ptotransfer.ranking.pooling import pooled_regrets, separable
-from ptotransfer.ranking.relevance import spread, standardized
-from ptotransfer.ranking.setting import Setting
+from ptotransfer.ranking.rules.base import DistanceOptions, Rule
+from ptotransfer.ranking.rules.matched_regret import (
+    Matching,
+    deviation,
+    fingerprint,
+    most_matched,
+    pooled_regrets,
+    separable,
+    standardized,
+)
 from ptotransfer.ranking.sizes import subsamples
 
 _FEWEST_INSTANCES = 128
@@ -22,74 +29,101 @@ _STEPS = 256
 """To a standard deviation: finer than the narrowest bandwidth can tell."""
 
 
-def row_scores(setting: Setting, source: Side) -> np.ndarray:
+class ItemRegretRule(Rule):
     """The regret of deciding on the labels of the source items that resemble each target item."""
-    problem, target, layout = setting.ground.problem, setting.optimal, _layout(setting)
-    most = most_matched(len(target.features) * layout.count)
-    instances = max(_FEWEST_INSTANCES, math.ceil(most / layout.count))
-    source = next(subsamples(source, instances, setting.seed))
-    assert problem is not None
-    assert source.labels is not None
-    assert target.labels is not None
-    labels, shape = source.labels.reshape(-1, 1), target.labels.shape
-    features = shaped_like(source.features, target.features, "Its features")
-    here, there = layout.describe(features), layout.describe(target.features)
-    center, unit = here.mean(dim=0), spread(here)
-    masses = labels.new_tensor(source.row_masses()).repeat_interleave(layout.count)
-    carrier = Carrier((here - center) / unit, labels, masses, torch.cdist, most=most)
-    distinct, places = _distinct(standardized(there, center, unit))
-    means, quantiles = [], []
-    for carried in carrier.carry(distinct):
-        means.append(carried.means()[:, 0])
-        if not problem.linear:
-            quantiles.append(carried.scenarios()[..., 0])
-    places, table = places.reshape(shape), torch.cat(quantiles or means)
 
-    def scenarios(rows: slice) -> Tensor:
-        return table[places[rows]].movedim(-1, 1)
+    pairs_decisions = False
 
-    return pooled_regrets(problem, target, torch.cat(means)[places], scenarios).cpu().numpy()
+    def __init__(self, source: PreparedInstances, options: DistanceOptions) -> None:
+        super().__init__(source, options)
+        self._learnt: dict[tuple[ItemLayout, int], tuple[Matching, Tensor, Tensor]] = {}
+
+    def row_scores(self, target: PreparedTarget, factor: float) -> np.ndarray:
+        problem, rows, layout = target.ground.problem, target.optimal, _layout(target)
+        assert problem is not None
+        assert rows.labels is not None
+        matching, center, unit = self._learn(target, layout)
+        items, places = _distinct(standardized(layout.describe(rows.features), center, unit))
+        means, quantiles = [], []
+        for block in matching.blocks(items):
+            shares = matching.shares(items[block])
+            means.append(matching.means(shares)[:, 0])
+            if not problem.linear:
+                quantiles.append(matching.scenarios(shares)[..., 0])
+        places = places.reshape(rows.labels.shape)
+        table = factor * torch.cat(quantiles or means)
+
+        def scenarios(some: slice) -> Tensor:
+            return table[places[some]].movedim(-1, 1)
+
+        regrets = pooled_regrets(problem, rows, factor * torch.cat(means)[places], scenarios)
+        return regrets.cpu().numpy()
+
+    def _learn(self, target: PreparedTarget, layout: ItemLayout) -> tuple[Matching, Tensor, Tensor]:
+        """The matching of the source's items, and the centre and unit of their features."""
+        most = most_matched(len(target.given) * layout.count)
+        if (layout, most) not in self._learnt:
+            instances = max(_FEWEST_INSTANCES, math.ceil(most / layout.count))
+            source = next(subsamples(self.source, instances, target.seed))
+            assert source.labels is not None
+            labels = source.labels.reshape(-1, 1)
+            items = layout.describe(
+                shaped_like(source.features, target.given.features, "Its features")
+            )
+            center, unit = items.mean(dim=0), deviation(items)
+            masses = labels.new_tensor(source.row_masses()).repeat_interleave(layout.count)
+            matching = Matching((items - center) / unit, labels, masses, torch.cdist, most=most)
+            self._learnt[layout, most] = matching, center, unit
+        return self._learnt[layout, most]
 
 
-def applies(setting: Setting) -> bool:
+def has_items(target: PreparedTarget) -> bool:
     """Whether the target's instances surely divide into items that their features tell apart."""
-    if (layout := _possible_layout(setting)) is None or may_apply(setting):
+    if (layout := _possible_layout(target)) is None or may_have_items(target):
         return False
-    sample = setting.target.features[:_FEWEST_INSTANCES]
+    sample = target.given.features[:_FEWEST_INSTANCES]
     items = layout.describe(sample).unflatten(0, (len(sample), layout.count))
     return bool((items != items[:, :1]).any())
 
 
-def may_apply(setting: Setting) -> bool:
+def may_have_items(target: PreparedTarget) -> bool:
     """Whether there are just as many features as labels: one for each item, or a coincidence."""
-    layout = _possible_layout(setting)
-    return layout is not None and setting.target.features.shape[1:] == layout.grid
+    layout = _possible_layout(target)
+    return layout is not None and target.given.features.shape[1:] == layout.grid
 
 
-def _possible_layout(setting: Setting) -> ItemLayout | None:
+def _possible_layout(target: PreparedTarget) -> ItemLayout | None:
     try:
-        return _layout(setting)
+        return _layout(target)
     except InputError:
         return None
 
 
-def _layout(setting: Setting) -> ItemLayout:
-    problem, target = setting.ground.problem, setting.target
+def _layout(target: PreparedTarget) -> ItemLayout:
+    problem, rows = target.ground.problem, target.given
     assert problem is not None
-    assert target.labels is not None
-    features, labels = tuple(target.features.shape[1:]), tuple(target.labels.shape[1:])
+    assert rows.labels is not None
+    features, labels = tuple(rows.features.shape[1:]), tuple(rows.labels.shape[1:])
     if (layout := item_layout(features, labels)) is None:
         raise InputError(
             f"Features of shape {features} a row do not divide among labels of shape {labels}. "
             "Items need features (items, d) for labels (items,), or an image of equal tiles for "
-            "a grid of labels. Reshape them, or rank by matched_regret."
+            "a grid of labels.",
+            argument="by",
+            remedy="Reshape them, or rank by matched_regret.",
         )
-    if setting.ground.feature_metric is not None:
-        raise InputError("feature_metric compares whole rows, not items. Rank by matched_regret.")
-    if not separable(problem, target.labels):
+    if target.ground.feature_metric is not None:
+        raise InputError(
+            "feature_metric compares whole rows, not items.",
+            argument="by",
+            remedy="Rank by matched_regret.",
+        )
+    if not separable(problem, rows.labels):
         raise InputError(
             f"A row's labels belong together in {type(problem).__name__}, so items cannot be "
-            "matched one by one. Rank by matched_regret."
+            "matched one by one.",
+            argument="by",
+            remedy="Rank by matched_regret.",
         )
     return layout
 

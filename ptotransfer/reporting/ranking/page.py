@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from ptotransfer.distance.comparison import Comparison
 from ptotransfer.distance.explain import Explanation, explain
-from ptotransfer.distance.ground import Ground
+from ptotransfer.distance.ground import GroundCost
+from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.distance.terms import Terms
 from ptotransfer.progress import track
 from ptotransfer.reporting import columns, text
@@ -24,9 +24,9 @@ def ranking_page(
 ) -> Page:
     """Build the page. The best and the worst sources are solved again, for their couplings."""
     ranking, instances = summary.ranking, summary.domains.instances
-    comparison = Comparison(instances[summary.target], Ground(summary.problem), seed=seed)
+    prepared = PreparedTarget(instances[summary.target], GroundCost(summary.problem), seed=seed)
     explained = {
-        name: explain(comparison, instances[name], ranking.weights, memory_gb=memory_gb)
+        name: explain(prepared, instances[name], ranking.weights, memory_gb=memory_gb)
         for name in track(_ends(summary, _BEST, _WORST), "Report")
     }
     page = Page(f"Sources for {summary.name(summary.target)}")
