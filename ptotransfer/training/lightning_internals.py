@@ -15,3 +15,18 @@ def set_wandb_mode(logger: Any, mode: str) -> None:
     """Make a ``WandbLogger`` that has not started its run start it in ``mode``."""
     logger._wandb_init["mode"] = mode
     logger._wandb_init.pop("anonymous", None)  # always passed, and W&B warns that it is obsolete
+
+
+def set_hyperparameters(module: Any, arguments: dict[str, Any]) -> None:
+    """Set a module's ``hparams``, to be logged, to plain data.
+
+    ``save_hyperparameters`` would copy live objects, and take LightningCLI's arguments instead.
+    """
+    module._hparams_initial = module._to_hparams_dict(arguments)
+    module._set_hparams(arguments)
+    module._log_hyperparams = True
+
+
+def trains_a_copy(strategy: Any) -> bool:
+    """Whether a strategy spawns or forks, and hands back only the weights that a module had."""
+    return getattr(strategy, "_start_method", "popen") != "popen"

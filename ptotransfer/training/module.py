@@ -1,28 +1,32 @@
 """The one LightningModule: a predictor, a problem and a loss."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, Self
 
 import torch
 from lightning.pytorch import LightningModule
+from lightning.pytorch.utilities import rank_zero_info
 from lightning.pytorch.utilities.parsing import collect_init_args
 from torch import Tensor, nn
 
-from ptotransfer.arrays import as_float, as_tensor, check_finite
+from ptotransfer.arrays import as_float, as_tensor, check_finite, moved
 from ptotransfer.errors import ConvergenceError, InputError, check_number
-from ptotransfer.models.losses import Loss, as_loss, loss_name
-from ptotransfer.models.losses.mse import squared_error
+from ptotransfer.models.losses import Loss, as_loss, call_loss, loss_name
+from ptotransfer.models.losses.mse import SquaredError, squared_error
 from ptotransfer.models.predictors import BestOf, with_each_start
-from ptotransfer.problems.base import DecisionProblem, check_same_shape
+from ptotransfer.problems.base import DecisionProblem, check_same_shape, decision_degree
 from ptotransfer.specs import Spec, class_path
 from ptotransfer.training import checkpoints
-from ptotransfer.training.data.batches import split_batch
-from ptotransfer.training.finetuning import freeze_layers, load_weights
+from ptotransfer.training.correction import attach_stored_correction
+from ptotransfer.training.data.batches import batch_on, context_of, scale_of, split_batch
+from ptotransfer.training.lightning_internals import set_hyperparameters
+from ptotransfer.training.optima import Optima
 from ptotransfer.training.optimizers import Optimization, OptimizerName
 from ptotransfer.training.rebuilding import plain_arguments, rebuild
-from ptotransfer.training.scores import Scores, figures, loader_at
+from ptotransfer.training.scores import EpochScores, Truth, figures, loader_at, unscaled
+from ptotransfer.training.starting import load_weights, named_layers
 
 _OUTPUT = "The model's predictions"
 
@@ -31,14 +35,15 @@ class DecisionFocusedModule(LightningModule):
     """Train a predictor for the decisions that its predictions lead to.
 
     Batches are ``(features, labels)``, ``(features, labels, weights)`` or rows of PyEPO's
-    ``optDataset``. It logs ``train/loss``, and under ``val/`` and ``test/`` the ``regret``, the
-    ``normalized_regret`` and the ``mse``. Calling it on features gives the predicted labels.
+    ``optDataset``, and may end in a dict of context. It logs ``train/loss``, and
+    under ``val/`` and ``test/`` the ``regret``, the ``normalized_regret`` and the ``mse``. Calling
+    it on features gives the predicted labels.
 
     Args:
         predictor: Any network from features to predicted labels.
         problem: What the predictions are for.
         loss: A loss's name, such as mse, SPOPlus or regret, or a module that takes predictions and
-            labels and returns one value an instance.
+            labels and returns one value an instance. With auto, it picks one for the problem.
         loss_args: The options of a named loss, such as ``{"sigma": 0.5}``.
         mse_weight: How much squared error to add to the loss. It gives a gradient where a small
             change of prediction changes no decision.
@@ -46,8 +51,13 @@ class DecisionFocusedModule(LightningModule):
         learning_rate: The rate at the start.
         weight_decay: The optimiser's weight decay.
         milestones: Shares of ``max_epochs`` at which the rate falls tenfold.
-        init_from: A checkpoint to fine-tune: its weights are taken, and nothing else.
+        init_from: Weights to start from: anybody's checkpoint, a safetensors file, or a
+            ``state_dict`` or its file. Nothing but the weights is taken.
         frozen: Names of the predictor's layers to hold still, such as stem or body.
+
+    Attributes:
+        loss_name: The name of the loss in use, which is never auto.
+        loaded_weights: Which keys of ``init_from`` were used and which were left, if it was given.
     """
 
     def __init__(
@@ -62,7 +72,7 @@ class DecisionFocusedModule(LightningModule):
         learning_rate: float = 0.01,
         weight_decay: float = 0.0,
         milestones: Sequence[float] = (),
-        init_from: str | Path | None = None,
+        init_from: str | Path | Mapping[str, Any] | None = None,
         frozen: Sequence[str] = (),
     ) -> None:
         super().__init__()
@@ -75,16 +85,22 @@ class DecisionFocusedModule(LightningModule):
         self.loss = as_loss(loss, problem, loss_args or {})
         self.mse_weight = check_number(mse_weight, "mse_weight")
         self.optimization = Optimization(optimizer, learning_rate, weight_decay, milestones)
+        self.loaded_weights = None
         if init_from is not None:
-            load_weights(predictor, init_from, problem)
-        self._frozen_layers = freeze_layers(predictor, frozen)
-        self._loss_name = loss_name(loss) if isinstance(loss, str) else type(loss).__name__
-        self._scores: dict[int, Scores] = {}
+            self.loaded_weights = load_weights(predictor, init_from, problem)
+        self._frozen_layers = [
+            each.requires_grad_(False) for each in named_layers(predictor, frozen)
+        ]
+        self.loss_name = loss_name(loss) if isinstance(loss, str) else type(loss).__name__
+        if isinstance(loss, str) and loss.casefold() == "auto":
+            rank_zero_info(f"loss='auto' chose {self.loss_name} for {type(problem).__name__}.")
+        self.optima = Optima(problem)
+        self._scores: dict[int, EpochScores] = {}
         self._remember_arguments(inspect.currentframe())
 
     def forward(self, features: Any) -> Tensor:
         """The predicted labels, in float32 or wider."""
-        features = as_tensor(features, "features").to(self.device)
+        features = moved(as_tensor(features, "features"), self.device, double=False)
         if features.is_floating_point():
             features = features.to(next(self.predictor.parameters(), features).dtype)
         predictions = self.predictor(features)
@@ -95,26 +111,33 @@ class DecisionFocusedModule(LightningModule):
             )
         return as_float(predictions, _OUTPUT)
 
-    def training_step(self, batch: Sequence[Tensor], batch_idx: int) -> Tensor:
-        predictions, labels, weights = self._read(batch)
+    def training_step(self, batch: Sequence[Any], batch_idx: int) -> Tensor:
+        predictions, truth = self._read(batch, self._loader("train_dataloader"))
         with torch.autocast(self.device.type, enabled=False):
-            losses = torch.stack([(weights * self._losses(p, labels)).mean() for p in predictions])
+            optimal = (
+                truth.optimal(self.optima) if getattr(self.loss, "uses_optimal", False) else None
+            )
+            each = (truth.weights * self._losses(p, truth, optimal) for p in predictions)
+            losses = torch.stack([weighted.mean() for weighted in each])
         if isinstance(self.predictor, BestOf) and not any(self.trainer.num_val_batches):
-            self._count(0, None, [each.detach() for each in predictions], labels, weights)
-        epoch: dict[str, Any] = {"on_step": False, "on_epoch": True, "batch_size": len(labels)}
+            self._count(0, None, [each.detach() for each in predictions], truth)
+        rows = len(truth.labels)
+        epoch: dict[str, Any] = {"on_step": False, "on_epoch": True, "batch_size": rows}
         self.log("train/loss", losses[self._chosen()], prog_bar=True, sync_dist=True, **epoch)
         return losses.sum()
 
     def validation_step(
-        self, batch: Sequence[Tensor], batch_idx: int, dataloader_idx: int = 0
+        self, batch: Sequence[Any], batch_idx: int, dataloader_idx: int = 0
     ) -> None:
-        self._count(dataloader_idx, self.trainer.val_dataloaders, *self._read(batch))
+        loader = self._loader("val_dataloaders", dataloader_idx)
+        self._count(dataloader_idx, loader, *self._read(batch, loader))
         # Callbacks end an epoch before the module does, and should see the start that it logs.
         if dataloader_idx == 0 and batch_idx + 1 == self.trainer.num_val_batches[0]:
             self._choose_start()
 
-    def test_step(self, batch: Sequence[Tensor], batch_idx: int, dataloader_idx: int = 0) -> None:
-        self._count(dataloader_idx, self.trainer.test_dataloaders, *self._read(batch))
+    def test_step(self, batch: Sequence[Any], batch_idx: int, dataloader_idx: int = 0) -> None:
+        loader = self._loader("test_dataloaders", dataloader_idx)
+        self._count(dataloader_idx, loader, *self._read(batch, loader))
 
     def predict_step(
         self, batch: Any, batch_idx: int, dataloader_idx: int = 0
@@ -122,7 +145,19 @@ class DecisionFocusedModule(LightningModule):
         """The ``predictions`` and ``decisions`` for features, or a batch that starts with them."""
         predictions = self(batch[0] if isinstance(batch, tuple | list) else batch)
         check_finite(predictions, _OUTPUT)
-        return {"predictions": predictions, "decisions": self.problem.solve(predictions)}
+        scale = self._scale(batch, self._loader("predict_dataloaders", dataloader_idx))
+        decisions = self.problem.decide(unscaled(predictions, scale), context=context_of(batch))
+        return {"predictions": predictions, "decisions": decisions}
+
+    def transfer_batch_to_device(
+        self, batch: Any, device: torch.device, dataloader_idx: int
+    ) -> Any:
+        if device.type == "mps":  # which has no float64
+            return batch_on(batch, device)
+        return super().transfer_batch_to_device(batch, device, dataloader_idx)
+
+    def teardown(self, stage: str) -> None:
+        self.optima.clear()
 
     def on_train_epoch_start(self) -> None:
         if isinstance(self.loss, Loss):
@@ -162,15 +197,16 @@ class DecisionFocusedModule(LightningModule):
             "format": checkpoints.FORMAT,
             "module": self.spec(),
             "problem": checkpoints.describe_problem(self.problem),
-            "loss": {"name": self._loss_name, "memory": memory},
+            "loss": {"name": self.loss_name, "memory": memory},
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         stored = checkpoints.header(checkpoint)
         checkpoints.check_problem(stored["problem"], self.problem, same_arguments=True)
+        attach_stored_correction(self, checkpoint["state_dict"])
         if self.strict_loading:
             checkpoints.predictor_weights(checkpoint, self.predictor)
-        if isinstance(self.loss, Loss) and stored["loss"]["name"] == self._loss_name:
+        if isinstance(self.loss, Loss) and stored["loss"]["name"] == self.loss_name:
             self.loss.restore(stored["loss"]["memory"])
 
     @classmethod
@@ -200,14 +236,23 @@ class DecisionFocusedModule(LightningModule):
         if "problem" in given:
             given["problem"] = self.problem
         self._arguments = plain_arguments(given)
-        # Not save_hyperparameters, which copies live objects and takes LightningCLI's instead.
-        self._hparams_initial = self._to_hparams_dict(self._arguments)
-        self._set_hparams(self._arguments)
-        self._log_hyperparams = True
+        set_hyperparameters(self, self._arguments)
 
-    def _read(self, batch: Sequence[Tensor]) -> tuple[list[Tensor], Tensor, Tensor]:
-        """Each start's predictions for a batch, its labels and its weights."""
-        features, labels, weights = split_batch(batch)
+    def _loader(self, kind: str, index: int = 0) -> Any:
+        """One of the trainer's loaders, or ``None`` for a step that is called without a trainer."""
+        try:
+            return loader_at(getattr(self.trainer, kind), index)
+        except (RuntimeError, IndexError):
+            return None
+
+    def _scale(self, batch: Any, loader: Any) -> Tensor | None:
+        """The factor to the user's units, unless the problem decides as well in any unit."""
+        any_unit = decision_degree(self.problem, context_of(batch)) is not None
+        return None if any_unit else scale_of(batch, loader)
+
+    def _read(self, batch: Sequence[Any], loader: Any) -> tuple[list[Tensor], Truth]:
+        """Each start's predictions for a batch, and what they are scored against."""
+        features, labels, weights, context, solved = split_batch(batch)
         # Through forward, which a subclass may have changed.
         predictions = with_each_start(self.predictor, lambda: as_float(self(features), _OUTPUT))
         if labels.ndim == 1 and predictions[0].shape[1:] == (1,):
@@ -215,31 +260,37 @@ class DecisionFocusedModule(LightningModule):
         labels = labels.to(predictions[0].dtype)
         check_same_shape(predictions[0], labels, _OUTPUT)
         check_finite(labels, "The batch's labels")
-        self.problem.check_labels(labels, "The batch's labels")
+        scale = self._scale(batch, loader)
+        self.problem.check_labels(unscaled(labels, scale), "The batch's labels")
         if not all(each.isfinite().all() for each in predictions):
             check_finite(features, "The batch's features")
             raise ConvergenceError(
                 f"The model predicts NaN or infinity in epoch {self.current_epoch}: training has "
                 "diverged. Lower learning_rate, or scale the features."
             )
-        return predictions, labels, weights.to(labels.dtype)
+        return predictions, Truth(labels, weights.to(labels.dtype), context, scale, solved)
 
-    def _losses(self, predictions: Tensor, labels: Tensor) -> Tensor:
-        losses = self.loss(predictions, labels)
+    def _losses(self, predictions: Tensor, truth: Truth, optimal: Tensor | None) -> Tensor:
+        labels, scale = truth.labels, None if isinstance(self.loss, SquaredError) else truth.scale
+        given = unscaled(predictions, scale), unscaled(labels, scale)
+        losses = call_loss(self.loss, *given, truth.context, optimal)
         if losses.shape != (len(labels),):
             raise InputError(
-                f"The loss returned shape {tuple(losses.shape)} for {len(labels)} instances. "
-                "It must return one value for each, without a mean over the batch."
+                f"The loss returned shape {tuple(losses.shape)} for {len(labels)} instances.",
+                argument="loss",
+                remedy="It must return one value for each, without a mean over the batch.",
             )
+        # Back to the model's units, in which domains of any size count alike.
+        losses = unscaled(losses, None if scale is None else 1 / scale)
         if self.mse_weight:
             return losses + self.mse_weight * squared_error(predictions, labels)
         return losses
 
-    def _count(self, index: int, loaders: Any, predictions: list[Tensor], *rows: Tensor) -> None:
+    def _count(self, index: int, loader: Any, predictions: list[Tensor], truth: Truth) -> None:
         if index not in self._scores:
-            self._scores[index] = Scores(self.problem, len(predictions), loader_at(loaders, index))
+            self._scores[index] = EpochScores(self.optima, len(predictions), loader)
         with torch.autocast(self.device.type, enabled=False):
-            self._scores[index].add(predictions, *rows)
+            self._scores[index].add(predictions, truth)
 
     def _chosen(self) -> int:
         return int(self.predictor.chosen) if isinstance(self.predictor, BestOf) else 0

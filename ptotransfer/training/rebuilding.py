@@ -23,6 +23,8 @@ def plain_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Those of a module's arguments that plain data can describe. The rest must be passed again."""
     plain = {}
     for name, value in arguments.items():
+        if name == "init_from" and isinstance(value, Mapping):  # the weights themselves
+            continue
         with suppress(InputError):
             described = isinstance(value, _BUILT_FROM_SPECS.get(name, ()))
             plain[name] = to_spec(value) if described else plain_argument(value, name)

@@ -1,8 +1,11 @@
 """Each private name of Lightning's that we use still does what we take it to do."""
 
-from lightning.pytorch.loggers import WandbLogger
+from lightning.pytorch import LightningModule
+from lightning.pytorch.loggers import CSVLogger, WandbLogger
+from lightning.pytorch.strategies import DDPStrategy
 
 from ptotransfer.training import lightning_internals as internals
+from support.fitting import quiet_trainer
 
 
 def test_a_wandb_loggers_modes_are_read_and_set():
@@ -12,3 +15,19 @@ def test_a_wandb_loggers_modes_are_read_and_set():
     logger = WandbLogger()
     internals.set_wandb_mode(logger, "offline")
     assert internals.wandb_modes(logger) == ["offline"]
+
+
+def test_hyperparameters_that_are_set_reach_a_logger(tmp_path):
+    class Idle(LightningModule):
+        def test_step(self, batch, batch_idx): ...
+
+    module = Idle()
+    internals.set_hyperparameters(module, {"width": 3})
+    quiet_trainer(logger=CSVLogger(tmp_path, "", "")).test(module, [[0]], verbose=False)
+    assert module.hparams.width == 3
+    assert (tmp_path / "hparams.yaml").read_text() == "width: 3\n"
+
+
+def test_strategies_that_train_a_copy_are_known():
+    assert internals.trains_a_copy(DDPStrategy(start_method="spawn"))
+    assert not internals.trains_a_copy(DDPStrategy())

@@ -1,15 +1,19 @@
 """What our data modules share: splits built when first asked for, and their loaders."""
 
 from abc import ABC, abstractmethod
-from typing import Literal, get_args
+from dataclasses import replace
+from typing import Any, Literal, get_args
 
 import numpy as np
 from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader
 
+from ptotransfer.distance.sample import Sample
 from ptotransfer.errors import InputError, check_count, unknown_name
-from ptotransfer.instances import Instances
-from ptotransfer.training.data.batches import Batch, batch_loader
+from ptotransfer.instances import Instances, aligned
+from ptotransfer.problems.base import DecisionProblem, decision_degree
+from ptotransfer.training.data.batches import Batch, EpochSampler, batch_loader, shuffled
+from ptotransfer.training.sources import SourceReader
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -51,34 +55,59 @@ class SplitDataModule(LightningDataModule, ABC):
         rows = self._split(split)
         if rows is None:
             raise InputError(
-                f"The {split} split of {type(self).__name__} ({self.description}) has no rows. "
-                "Give it some, or use another split."
+                f"The {split} split of {type(self).__name__} ({self.description}) has no rows.",
+                remedy="Give it some, or use another split.",
             )
         return rows
+
+    def sample(self, split: Split, trainer: Any = None) -> Sample:
+        """Return a split's rows as a step of ``trainer`` would be given them."""
+        return SourceReader(trainer).read(self, split)
 
     def row_keys(self, split: Split) -> dict[str, np.ndarray]:
         """Return the columns that tell a split's rows apart, each ``(n,)`` or ``(n, items)``."""
         return {"row": np.arange(len(self.instances(split)))}
 
+    def row_numbers(self, split: Split) -> np.ndarray:
+        """Return the number that each row of a split has in the user's own data, ``(n,)``."""
+        return np.arange(len(self.instances(split)))
+
     def label_scale(self, split: Split) -> float | np.ndarray:
         """Return the factor, for all rows or for each, that gives labels their own units back."""
         return 1.0
 
+    def problem_scale(self, split: Split, problem: DecisionProblem) -> float | np.ndarray:
+        """Return the factor for labels and predictions before ``problem`` solves and scores them.
+
+        It is `label_scale`, but 1 for a problem whose decisions are as good in any unit.
+        """
+        any_unit = decision_degree(problem, self.instances(split).context) is not None
+        return 1.0 if any_unit else self.label_scale(split)
+
     def train_dataloader(self) -> DataLoader[Batch]:
         """Return shuffled batches of the training split."""
-        return batch_loader(self.instances("train"), self.batch_size, shuffle_seed=self.seed)
+        rows = len(self.instances("train"))
+        return self._loader("train", shuffled(rows, self.seed, self._first_epoch()))
 
     def val_dataloader(self) -> DataLoader[Batch] | list[DataLoader[Batch]]:
         """Return batches of the validation split, or no loader if it is empty."""
-        return batch_loader(self.instances("val"), self.batch_size) if self.has_split("val") else []
+        return self._loader("val") if self.has_split("val") else []
 
     def test_dataloader(self) -> DataLoader[Batch]:
         """Return batches of the test split."""
-        return batch_loader(self.instances("test"), self.batch_size)
+        return self._loader("test")
 
     def predict_dataloader(self) -> DataLoader[Batch]:
         """Return batches of the test split."""
         return self.test_dataloader()
+
+    def _loader(self, split: Split, sampler: EpochSampler | None = None) -> DataLoader[Batch]:
+        rows, scale = self.instances(split), self.label_scale(split)
+        return batch_loader(rows, self.batch_size, sampler=sampler, scale=scale)
+
+    def _first_epoch(self) -> int:
+        """Where a resumed run goes on. Workers start to load before a sampler is told."""
+        return 0 if self.trainer is None else self.trainer.current_epoch
 
     def _split(self, split: Split) -> Instances | None:
         if split not in SPLITS:
@@ -118,3 +147,28 @@ class SizedDataModule(SplitDataModule):
 
     def _size(self, split: Split) -> int:
         return {"train": self.train_size, "val": self.val_size, "test": self.test_size}[split]
+
+
+def lined_up(rows: Instances, like: Instances) -> Instances:
+    """``rows`` with their columns in the order of ``like``'s, if one model can take both."""
+    rows = aligned(rows, like)
+    for field in ("features", "labels"):
+        found, wanted = getattr(rows, field), getattr(like, field)
+        if found is None or wanted is None or found.shape[1:] == wanted.shape[1:]:
+            continue
+        if found[0].numel() != 1 or wanted[0].numel() != 1:
+            raise InputError(
+                f"A row of its {field} has shape {tuple(found.shape[1:])}, but a training row has "
+                f"{tuple(wanted.shape[1:])}.",
+                argument=field,
+                remedy="Give both the same columns.",
+            )
+        rows = replace(rows, **{field: found.reshape(-1, *wanted.shape[1:])})
+    found, wanted = sorted(rows.context or ()), sorted(like.context or ())
+    if found != wanted:
+        raise InputError(
+            f"Its context is {found}, but that of the training rows is {wanted}.",
+            argument="context",
+            remedy="Give both the same entries.",
+        )
+    return rows

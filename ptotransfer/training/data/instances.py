@@ -6,15 +6,16 @@ import numpy as np
 
 from ptotransfer.datasets.npz import read_instances
 from ptotransfer.datasets.sampling import random_stream
-from ptotransfer.errors import InputError
+from ptotransfer.errors import InputError, naming
 from ptotransfer.instances import Instances
-from ptotransfer.training.data.base import Split, SplitDataModule
+from ptotransfer.training.data.base import SPLITS, Split, SplitDataModule, lined_up
 
 
 class InstancesDataModule(SplitDataModule):
     """Serve `Instances` as batches ``(features, labels)``.
 
-    Instances with masses give ``(features, labels, weight)``, with weights that average 1.
+    Instances with masses give ``(features, labels, weight)``, with weights that average 1, and
+    any context follows as a dict. Splits whose columns have names are matched by name.
     Any split may be the path of an NPZ file with the arrays ``features`` and ``labels``, and
     optionally ``decisions`` and ``masses``. They are served as they are, in any shape.
 
@@ -48,9 +49,15 @@ class InstancesDataModule(SplitDataModule):
             raise InputError(
                 f"train is a {type(train).__name__}. Pass Instances(features=..., labels=...)."
             )
-        self._given = _divide(whole, _read(val), _read(test), seed)
-        for split, rows in self._given.items():
-            _check_like(rows, whole, split)
+        held = {"val": _read(val), "test": _read(test)}
+        self._numbers = _divide(len(whole), held["val"], held["test"], seed)
+        self._given: dict[Split, Instances] = {}
+        for split in SPLITS:
+            if split in self._numbers:
+                self._given[split] = whole.take(self._numbers[split])
+            elif isinstance(rows := held.get(split, whole), Instances):
+                with naming(f"The {split} split"):
+                    self._given[split] = lined_up(rows, like=whole)
 
     @property
     def description(self) -> str:
@@ -62,30 +69,33 @@ class InstancesDataModule(SplitDataModule):
         """Return the rows that were given or held out."""
         return self._given.get(split)
 
+    def row_numbers(self, split: Split) -> np.ndarray:
+        """Return each row's position in the arrays that were given."""
+        return self._numbers[split] if split in self._numbers else super().row_numbers(split)
+
 
 def _read(given: float | str | Path | Instances | None) -> Instances | float | None:
     return read_instances(given) if isinstance(given, str | Path) else given
 
 
 def _divide(
-    train: Instances, val: Instances | float | None, test: Instances | float | None, seed: int
-) -> dict[Split, Instances]:
-    val_rows, test_rows = _held_out(val, "val", len(train)), _held_out(test, "test", len(train))
-    if val_rows + test_rows >= len(train):
+    rows: int, val: Instances | float | None, test: Instances | float | None, seed: int
+) -> dict[Split, np.ndarray]:
+    """Which training rows go to each split, if any are held out."""
+    val_rows, test_rows = _held_out(val, "val", rows), _held_out(test, "test", rows)
+    if val_rows + test_rows >= rows:
         raise InputError(
             f"Holding out {val_rows} val and {test_rows} test rows leaves none of the "
-            f"{len(train)} to train on. Lower the fractions."
+            f"{rows} to train on.",
+            remedy="Lower the fractions.",
         )
-    splits: dict[Split, Instances | float | None] = {"train": train, "val": val, "test": test}
-    if val_rows or test_rows:
-        # From opposite ends, so that neither held-out split depends on the other's size.
-        order = random_stream(seed, "hold out").permutation(len(train))
-        parts = np.split(order, [val_rows, len(train) - test_rows])
-        names: tuple[Split, ...] = ("val", "train", "test")
-        for split, rows in zip(names, parts, strict=True):
-            if len(rows):
-                splits[split] = train.take(np.sort(rows))
-    return {split: rows for split, rows in splits.items() if isinstance(rows, Instances)}
+    if not (val_rows or test_rows):
+        return {}
+    # From opposite ends, so that neither held-out split depends on the other's size.
+    order = random_stream(seed, "hold out").permutation(rows)
+    names: tuple[Split, ...] = ("val", "train", "test")
+    parts = zip(names, np.split(order, [val_rows, rows - test_rows]), strict=True)
+    return {split: np.sort(part) for split, part in parts if len(part)}
 
 
 def _held_out(share: Instances | float | None, name: str, rows: int) -> int:
@@ -96,13 +106,3 @@ def _held_out(share: Instances | float | None, name: str, rows: int) -> int:
         found = share if number else f"a {type(share).__name__}"
         raise InputError(f"{name} is {found}. Pass Instances, or a fraction of train below 1.")
     return max(1, round(share * rows)) if share else 0
-
-
-def _check_like(rows: Instances, train: Instances, split: Split) -> None:
-    for field in ("features", "labels"):
-        found, wanted = getattr(rows, field), getattr(train, field)
-        if found is not None and wanted is not None and found.shape[1:] != wanted.shape[1:]:
-            raise InputError(
-                f"A row of the {split} {field} has shape {tuple(found.shape[1:])}, but a training "
-                f"row has {tuple(wanted.shape[1:])}. Give every split the same columns."
-            )

@@ -172,7 +172,10 @@ def test_held_out_fractions_partition_the_rows():
         ({"val": 0.5, "test": 0.5}, "leaves none"),
         ({"val": 20}, "fraction of train"),
         ({"test": np.ones((2, 1))}, "test is a ndarray"),
-        ({"val": pto.Instances(np.ones((2, 3)))}, r"val features has shape \(3,\)"),
+        (
+            {"val": pto.Instances(np.ones((2, 3)))},
+            r"val split: A row of its features has shape \(3,\)",
+        ),
     ],
 )
 def test_splits_that_cannot_be_made_are_refused(arguments, message):

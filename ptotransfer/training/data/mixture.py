@@ -1,0 +1,72 @@
+"""Which rows of the sources and the target an epoch trains on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ptotransfer.datasets.sampling import random_stream
+from ptotransfer.errors import InputError, check_number, unknown_name
+
+WEIGHTINGS = ("auto", "uniform", "pooled")
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Draws each epoch's rows from datasets laid end to end, of which the last is the target.
+
+    Attributes:
+        masses: For each dataset, how much each of its rows counts within it.
+        shares: Each dataset's share of an epoch.
+        size: The rows of an epoch.
+        seed: Fixes every epoch's rows.
+        target_only_from: The epoch from which the target alone is drawn, if there is one.
+    """
+
+    masses: Sequence[np.ndarray]
+    shares: Sequence[float]
+    size: int
+    seed: int
+    target_only_from: int | None = None
+
+    def rows(self, epoch: int) -> np.ndarray:
+        """One epoch's rows, shuffled.
+
+        They are drawn at even steps along the cumulative chances, so every dataset gets its share
+        to within one row, and no row is repeated before its equals have all been drawn.
+        """
+        shares = self.shares
+        if self.target_only_from is not None and epoch >= self.target_only_from:
+            shares = [0.0] * (len(shares) - 1) + [1.0]
+        stream = random_stream(self.seed, "mixture", str(epoch))
+        orders, chances, first = [], [], 0
+        for masses, share in zip(self.masses, shares, strict=True):
+            if share > 0:
+                order = stream.permutation(len(masses))
+                orders.append(first + order)
+                chances.append(share * masses[order] / masses.sum())
+            first += len(masses)
+        cumulative = np.concatenate(chances).cumsum()
+        steps = (stream.uniform() + np.arange(self.size)) / self.size * cumulative[-1]
+        drawn = np.concatenate(orders)[np.searchsorted(cumulative, steps, side="right")]
+        return stream.permutation(drawn)
+
+
+def check_weights(weights: Any, sources: Mapping[str, Any]) -> str | dict[str, float]:
+    """A weighting's name, or the given weights brought to a sum of 1, heaviest first."""
+    if not isinstance(weights, Mapping):
+        if not isinstance(weights, str) or weights not in WEIGHTINGS:
+            raise unknown_name("weights", weights, [*WEIGHTINGS, "{source: weight}"])
+        return weights
+    given = {str(name): check_number(each, f"weights[{name!r}]") for name, each in weights.items()}
+    for name in given.keys() - sources.keys():
+        raise unknown_name("source in weights", name, sources)
+    if not (total := sum(given.values())):
+        raise InputError(
+            "No source has a weight above 0.",
+            argument="weights",
+            remedy="Give one, or set target_share=1 to train on the target alone.",
+        )
+    heaviest_first = sorted(sources, key=lambda name: -given.get(name, 0.0))
+    return {name: given.get(name, 0.0) / total for name in heaviest_first}

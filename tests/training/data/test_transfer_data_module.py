@@ -1,0 +1,225 @@
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from lightning.pytorch import LightningDataModule
+from lightning.pytorch.cli import LightningCLI
+from torch import nn
+from torch.utils.data import DataLoader, StackDataset, SubsetRandomSampler, TensorDataset
+
+import ptotransfer as pto
+from ptotransfer.training.data.mixture import Mixture
+from ptotransfer.training.scores import row_regrets
+from support.fitting import quiet_trainer
+from support.transfer import (
+    PROBLEM,
+    Plain,
+    Recorder,
+    domain,
+    our_module,
+    sources,
+    tags,
+    transfer_data,
+)
+
+
+def epoch(data):
+    return torch.cat([batch[0] for batch in data.train_dataloader()])
+
+
+def test_weights_are_those_of_the_targets_training_rows():
+    weights = transfer_data().source_weights
+    expected = pto.source_weights(sources(), domain(3, 12, 9).take(slice(9)), PROBLEM)
+    assert {k: v for k, v in weights.items() if v} == pytest.approx(expected)
+    assert weights["alike"] > 0.9
+    assert next(iter(transfer_data(-3).source_scores)) == "opposed"
+
+
+def test_validation_and_test_rows_never_inform_the_weights():
+    def weights(slope):
+        held = domain(slope, 200, 5)
+        target = pto.InstancesDataModule(domain(1.5, 6, 9), val=held, test=held)
+        return pto.TransferDataModule(sources(), target, PROBLEM).source_weights
+
+    assert weights(3) == weights(-3)
+
+
+def test_nor_do_they_through_the_targets_scale():
+    stores = {s: pto.BakeryDataModule(store=s, train_size=28) for s in (3, 4, 17)}
+
+    def scores(cut, days):
+        target = pto.BakeryDataModule(cut=cut, train_size=14, val_size=days)
+        return pto.TransferDataModule(stores, target, PROBLEM).source_scores
+
+    assert scores("2018-09-01", 1) == pytest.approx(scores("2018-11-30", 91), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"weights": {"alike": 3, "flat": 1}, "target_share": 0.2}, [8, 24, 0, 8]),
+        ({"weights": "uniform", "target_share": 0.25}, [10, 10, 10, 10]),
+        ({"weights": "pooled", "epoch_size": 129}, [9, 40, 40, 40]),
+        ({"target_share": 1}, [40, 0, 0, 0]),
+    ],
+)
+def test_an_epoch_holds_each_datasets_share(settings, expected):
+    data = transfer_data(**settings)
+    assert tags(epoch(data)) == expected
+    held_out = data.instances("val").features[:, 0]
+    assert not torch.isin(held_out, epoch(data)[:, 0]).any()
+    assert data.row_numbers("val").tolist() == [9, 10, 11]
+
+
+def test_rows_are_drawn_by_their_masses():
+    masses = [np.array([1.0, 0, 3]), np.ones(4)]
+    drawn = [Mixture(masses, [0.5, 0.5], 6, seed=0).rows(number) for number in range(2000)]
+    shares = np.bincount(np.concatenate(drawn)) / 12000
+    assert shares == pytest.approx([0.125, 0, 0.375, *[0.125] * 4], abs=0.008)
+    assert shares[1] == 0
+
+
+def test_an_unchanged_module_learns_the_target_from_the_source_that_suits_it():
+    test, errors = domain(3, 100, 7), {}
+    for weights in ("auto", "pooled"):
+        module = Plain()
+        quiet_trainer(max_epochs=15, limit_val_batches=0).fit(
+            module, transfer_data(weights=weights)
+        )
+        errors[weights] = (module.eval()(test.features) - test.labels).square().mean()
+    assert errors["auto"] < 0.2 * errors["pooled"]
+
+
+def test_a_module_with_batches_of_its_own_form_gets_them():
+    class OnDicts(Plain):
+        def training_step(self, batch, batch_idx):
+            return nn.functional.mse_loss(self(batch["x"]), batch["y"])
+
+        def validation_step(self, batch, batch_idx):
+            self.validated = batch["x"]
+
+    def loader(rows, **settings):
+        return DataLoader(StackDataset(x=rows.features, y=rows.labels), 10, **settings)
+
+    given = {name: loader(rows) for name, rows in sources().items()}
+    given["alike"] = loader(sources()["alike"], sampler=SubsetRandomSampler(range(30)))
+    target, seen, module = domain(3, 12, 9), Recorder(), OnDicts()
+    data = pto.TransferDataModule(given, loader(target), PROBLEM, unpack=("x", "y"))
+    tuning = pto.FineTuning(start=1)
+    quiet_trainer(max_epochs=2, callbacks=[tuning, seen]).fit(module, data)
+    assert tags(seen.features[0])[1] > 15
+    assert not torch.isin(sources()["alike"].features[30:, 0], seen.features[0][:, 0]).any()
+    assert set(seen.features[1][:, 0].tolist()) == set(target.features[:9, 0].tolist())
+    assert torch.equal(module.validated, target.features[9:])
+    assert tuning.source_score > 0
+
+
+def test_the_hooks_of_a_users_data_module_apply_once():
+    class Doubling(LightningDataModule):
+        def train_dataloader(self):
+            rows = domain(3, 12, 9)
+            return DataLoader(TensorDataset(rows.features, rows.labels), 4)
+
+        def on_after_batch_transfer(self, batch, dataloader_idx):
+            return 2 * batch[0], batch[1]
+
+    data = pto.TransferDataModule({"same": Doubling()}, Doubling(), PROBLEM, val=0)
+    assert set(epoch(data)[:, 0].tolist()) <= set((2 * domain(3, 12, 9).features[:, 0]).tolist())
+
+
+def test_named_columns_are_matched_by_name():
+    def framed(rows, order):
+        return pto.Instances(pd.DataFrame(rows.features, columns=["x", "tag"])[order], rows.labels)
+
+    given = {name: framed(rows, ["tag", "x"]) for name, rows in sources().items()}
+    data = pto.TransferDataModule(given, framed(domain(3, 12, 9), ["x", "tag"]), PROBLEM)
+    assert torch.equal(epoch(data), epoch(transfer_data()))
+    val = framed(domain(3, 5, 1), ["tag", "x"])
+    splits = pto.InstancesDataModule(framed(domain(3, 12, 9), ["x", "tag"]), val=val)
+    assert torch.equal(splits.instances("val").features, domain(3, 5, 1).features)
+
+
+def test_sources_are_served_in_the_targets_units():
+    store = pto.BakeryDataModule(store=3, train_size=28)
+    rows = store.instances("train")
+    raw = replace(rows, labels=rows.labels * store.demand_scale)
+    target = pto.BakeryDataModule(train_size=14)
+    served = pto.TransferDataModule({"scaled": store, "raw": raw}, target).source_instances
+    torch.testing.assert_close(served["scaled"].labels, rows.labels)
+    torch.testing.assert_close(served["raw"].labels, raw.labels / target.demand_scale)
+    served = pto.TransferDataModule({"scaled": store}, raw).source_instances
+    torch.testing.assert_close(served["scaled"].labels, raw.labels)
+
+
+def test_a_copy_with_other_weights_leaves_the_first_alone():
+    data = transfer_data()
+    before = epoch(data)
+    assert tags(epoch(data.reweighted(target_share=1))) == [40, 0, 0, 0]
+    assert set(data.reweighted("pooled").source_weights.values()) == {1 / 3}
+    assert torch.equal(epoch(data), before)
+
+
+def test_the_problem_may_be_the_modules_and_row_regrets_average_to_the_logged_one():
+    target = pto.InstancesDataModule(domain(3, 12, 9), test=domain(3, 7, 1))
+    data, module = pto.TransferDataModule(sources(), target), our_module()
+    with pytest.raises(pto.InputError, match="needs the decision problem"):
+        _ = data.source_weights
+    trainer = quiet_trainer(max_epochs=1)
+    trainer.fit(module, data)
+    [logged] = trainer.test(module, data, verbose=False)
+    rows = data.instances("test")
+    regrets = PROBLEM.regret(module(rows.features), rows.labels).detach().numpy()
+    np.testing.assert_allclose(row_regrets(module, data, "test"), regrets, rtol=1e-5)
+    assert logged["test/regret"] == pytest.approx(regrets.mean())
+
+
+def test_it_is_built_from_yaml(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["cli"])
+    (tmp_path / "run.yaml").write_text("""
+seed_everything: false
+model: {hidden: [2]}
+data:
+  sources:
+    near: {class_path: ptotransfer.TopKDataModule, init_args: {gamma: 0.6, items: 9, train_size: 9}}
+    far: {class_path: ptotransfer.TopKDataModule, init_args: {gamma: 1.3, items: 9, train_size: 9}}
+  target: {class_path: ptotransfer.TopKDataModule, init_args: {items: 9, train_size: 9, seed: 1}}
+  problem: {class_path: ptotransfer.TopK}
+trainer:
+  max_epochs: 2
+  accelerator: cpu
+  logger: false
+  enable_progress_bar: false
+  callbacks: [{class_path: ptotransfer.FineTuning, init_args: {start: 1, frozen: [body]}}]
+""")
+    cli = LightningCLI(pto.TopKModule, pto.TransferDataModule, args=["fit", "--config=run.yaml"])
+    assert cli.datamodule.source_weights["near"] > 0.5
+    assert cli.trainer.callbacks[0].start_step == 1
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"sources": {}}, "one or more"),
+        ({"sources": {"a": "sales"}}, "Source 'a': A str cannot be read"),
+        ({"sources": {"a": (np.ones((5, 3)), np.ones((5, 1)))}}, r"Source 'a'.*shape \(3,\)"),
+        ({"sources": {"a": np.ones((5, 2))}}, "Source 'a': It has no labels"),
+        ({"sources": {"a": replace(domain(1, 5, 1), context={"c": np.ones(5)})}}, "Its context"),
+        ({"target": np.ones((5, 2))}, "target has no labels"),
+        ({"target": pto.BakeryDataModule(train_size=0)}, "train split .* has no rows"),
+        ({"weights": {"alik": 1}}, "Did you mean 'alike'"),
+        ({"weights": {"alike": -1}}, "0 or more"),
+        ({"weights": {"alike": 0}}, "No source has a weight"),
+        ({"weights": "unifrom"}, "Did you mean 'uniform'"),
+        ({"target_share": 1.5}, "from 0 to 1"),
+        ({"val": 1}, "below 1"),
+        ({"by": "regert"}, "rule"),
+    ],
+)
+def test_bad_input_is_refused_before_training(changes, message):
+    arguments = {"sources": sources(), "target": domain(3, 12, 9), "problem": PROBLEM, **changes}
+    with pytest.raises(pto.InputError, match=message):
+        pto.TransferDataModule(**arguments).train_dataloader()

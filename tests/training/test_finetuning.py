@@ -1,0 +1,220 @@
+import os
+import sys
+from unittest import mock
+
+import pytest
+import torch
+from lightning.pytorch import LightningModule
+from lightning.pytorch.callbacks import ModelCheckpoint
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
+
+import ptotransfer as pto
+from support.fitting import quiet_trainer
+from support.transfer import (
+    PROBLEM,
+    Plain,
+    Recorder,
+    domain,
+    our_module,
+    sources,
+    tags,
+    transfer_data,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore:You passed in a `val_dataloader`")
+
+
+def fit(module, data, tuning, epochs=8, callbacks=(), ckpt_path=None, **settings):
+    seen = Recorder()
+    trainer = quiet_trainer(max_epochs=epochs, callbacks=[tuning, seen, *callbacks], **settings)
+    trainer.fit(module, data, ckpt_path=ckpt_path)
+    return seen, trainer
+
+
+def shifted(train, val):
+    """One source of slope 3, and a target whose splits have these slopes."""
+    target = pto.InstancesDataModule(domain(train, 10, 9), val=domain(val, 10, 8))
+    return pto.TransferDataModule({"a": sources()["alike"]}, target, PROBLEM, target_share=0)
+
+
+def regret(module, data):
+    rows = data.instances("val")
+    return PROBLEM.regret(module.eval()(rows.features), rows.labels).mean().item()
+
+
+def test_the_run_turns_to_the_target_at_a_lower_rate_whatever_the_schedule():
+    data, tuning = transfer_data(), pto.FineTuning(start=0.5, rate=0.25)
+    seen, _ = fit(our_module(milestones=[0.25, 0.75]), data, tuning)
+    assert (tuning.start_epoch, tuning.start_step) == (4, 8)
+    assert [tags(seen.features[epoch])[0] == 40 for epoch in range(8)] == [False] * 4 + [True] * 4
+    assert [seen.rates[epoch] for epoch in (0, 2, 4, 7)] == pytest.approx([0.2, 0.02, 0.05, 0.05])
+    assert tags(next(iter(data.train_dataloader()))[0])[1] > 0
+
+
+def linear():
+    return our_module(hidden=[], loss="mse", optimizer="sgd", learning_rate=0.1)
+
+
+@pytest.mark.parametrize("build", [linear, Plain])
+@pytest.mark.parametrize(("val", "kept"), [(1, "fine-tuned"), (5, "source")])
+def test_the_better_model_on_the_validation_rows_is_kept(build, val, kept, tmp_path):
+    module, data, tuning = build(), shifted(1, val), pto.FineTuning(start=20, rate=0.5, pull=0)
+    saving = ModelCheckpoint(tmp_path, every_n_epochs=26)
+    seen, trainer = fit(module, data, tuning, 26, [saving], enable_checkpointing=True)
+    assert tuning.kept == kept
+    assert regret(module, data) == pytest.approx(min(tuning.source_score, tuning.tuned_score))
+    torch.testing.assert_close(
+        torch.load(saving.best_model_path)["state_dict"], module.state_dict()
+    )
+    if build is linear:
+        assert trainer.callback_metrics["val/regret"] == pytest.approx(regret(module, data))
+    module.load_state_dict(seen.weights[20])
+    assert regret(module, data) == pytest.approx(tuning.source_score)
+
+
+def test_the_pull_gives_the_ridge_solution_around_the_source_model():
+    class Linear(Plain):
+        def __init__(self):
+            super().__init__()
+            self.net = nn.Linear(2, 1)
+
+    module, rows = Linear(), domain(3, 10, 0)
+    inputs = torch.cat([rows.features, torch.ones(10, 1)], dim=1)
+    start = torch.cat([module.net.weight[0], module.net.bias]).detach()
+    misses = rows.labels[:, 0] - inputs @ start
+    # Σ miss² / first loss + pull / 2 · ‖step‖², with a pull of 2
+    ridge = inputs.T @ inputs + misses.square().mean() * torch.eye(3)
+    loader = DataLoader(TensorDataset(rows.features, rows.labels), 10)
+    fit(module, loader, pto.FineTuning(rate=1, pull=2), 25)
+    found = torch.cat([module.net.weight[0], module.net.bias])
+    torch.testing.assert_close(found, start + torch.linalg.solve(ridge, inputs.T @ misses))
+
+
+def test_frozen_layers_learn_from_the_sources_and_then_hold_still():
+    module, tuning = Plain(), pto.FineTuning(start=2, frozen=["net.0", "net.1"])
+    seen, _ = fit(module, shifted(1, 1), tuning, 5)
+    for name in ("net.0.weight", "net.1.running_mean", "net.2.weight"):
+        first, source, last = (seen.weights[epoch][name] for epoch in (0, 2, 4))
+        assert not torch.equal(first, source)
+        assert torch.equal(source, last) == (name != "net.2.weight")
+    assert module.net[1].training
+
+
+@pytest.mark.parametrize("build", [our_module, Plain])
+def test_a_correction_is_bounded_leaves_the_model_alone_and_loads_again(build, tmp_path):
+    module, data, tuning = build(), shifted(0, 0), pto.FineTuning(start=15, correction=0.1, pull=0)
+    seen, trainer = fit(module, data, tuning, 25)
+    source, features = build().eval(), domain(0, 50, 3).features
+    source.load_state_dict(seen.weights[15], strict=False)
+    torch.testing.assert_close(
+        source.state_dict(), {k: module.state_dict()[k] for k in source.state_dict()}
+    )
+    assert regret(source, data) == pytest.approx(tuning.source_score)
+    assert regret(module, data) < 0.9 * tuning.source_score
+    assert 0.05 < (module(features) / source(features) - 1).abs().max() <= 0.1 + 1e-6
+    trainer.save_checkpoint(tmp_path / "corrected.ckpt")
+    if build is our_module:
+        source = pto.DecisionFocusedModule.load_from_checkpoint(tmp_path / "corrected.ckpt")
+    else:
+        pto.FineTuning.load(source, tmp_path / "corrected.ckpt")
+    torch.testing.assert_close(source(features), module(features))
+
+
+def test_corrected_probabilities_still_sum_to_one():
+    module, data = pto.InventoryModule(seed=0), pto.InventoryDataModule(train_size=20, val_size=0)
+    features = data.instances("train").features
+    before = module(features)
+    fit(module, data, pto.FineTuning(correction=0.5), 3)
+    assert not torch.allclose(module(features), before)
+    torch.testing.assert_close(module(features).sum(dim=1), torch.ones(20))
+
+
+@pytest.mark.parametrize("settings", [{}, {"correction": 0.3}])
+@pytest.mark.parametrize("stop", [1, 3, 4])
+def test_a_resumed_run_ends_with_the_same_weights_and_ranks_nothing(stop, settings, tmp_path):
+    whole, first = our_module(), pto.FineTuning(0.5, **settings)
+    saving = ModelCheckpoint(tmp_path, "{epoch}", save_top_k=-1)
+    fit(whole, transfer_data(1), first, 6, [saving], enable_checkpointing=True)
+    resumed, second = our_module(seed=1), pto.FineTuning(0.5, **settings)
+    with mock.patch("ptotransfer.training.data.transfer.score_sources", side_effect=AssertionError):
+        fit(resumed, transfer_data(1), second, 6, ckpt_path=tmp_path / f"epoch={stop}.ckpt")
+    torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
+    assert (second.start_step, second.tuned_score) == (first.start_step, first.tuned_score)
+
+
+def test_resuming_with_other_sources_is_refused(tmp_path):
+    _, trainer = fit(our_module(), transfer_data(), pto.FineTuning(), 2)
+    trainer.save_checkpoint(tmp_path / "run.ckpt")
+    with pytest.raises(pto.InputError, match="was trained on the sources"):
+        fit(our_module(), shifted(1, 1), pto.FineTuning(), 3, ckpt_path=tmp_path / "run.ckpt")
+
+
+def fit_in_process(rank, settings, folder):
+    os.environ["LOCAL_RANK"] = str(rank)
+    # Meeting through a file leaves no port open but Gloo's own, on the loopback interface.
+    meeting = (folder / "meeting").as_uri()
+    torch.distributed.init_process_group("gloo", meeting, world_size=2, rank=rank)
+    module, tuning = our_module(optimizer="sgd", learning_rate=0.01), pto.FineTuning(2, **settings)
+    fit(module, transfer_data(1, batch_size=20), tuning, 4, devices=2, strategy="ddp")
+    torch.save((module.state_dict(), tuning.tuned_score), folder / f"{rank}.pt")
+    torch.distributed.barrier()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It forks, and names Linux's loopback.")
+@pytest.mark.parametrize("settings", [{"frozen": ["body"]}, {"correction": 0.3}])
+def test_two_processes_end_with_the_weights_of_one(settings, tmp_path):
+    module, tuning = our_module(optimizer="sgd", learning_rate=0.01), pto.FineTuning(2, **settings)
+    fit(module, transfer_data(1, batch_size=40), tuning, 4)
+    torch.multiprocessing.start_processes(
+        fit_in_process, (settings, tmp_path), nprocs=2, start_method="fork"
+    )
+    for rank in (0, 1):
+        found = torch.load(tmp_path / f"{rank}.pt")
+        expected = module.state_dict(), tuning.tuned_score
+        torch.testing.assert_close(found, expected, rtol=1e-5, atol=1e-5)
+
+
+def test_a_module_without_forward_is_scored_by_what_it_logs():
+    class NoForward(Plain):
+        forward = LightningModule.forward
+
+        def training_step(self, batch, batch_idx):
+            return nn.functional.mse_loss(self.net(batch[0]), batch[1])
+
+        def validation_step(self, batch, batch_idx):
+            self.log("val_loss", self.training_step(batch, batch_idx))
+
+    module, tuning = NoForward(), pto.FineTuning(start=10, rate=1, pull=0)
+    seen, _ = fit(module, shifted(-3, 3), tuning, 14)
+    assert tuning.kept == "source"
+    torch.testing.assert_close(module.state_dict(), seen.weights[10])
+    with pytest.raises(pto.InputError, match=r"The module logs \['val_loss'"):
+        fit(NoForward(), shifted(1, 1), pto.FineTuning(monitor="val_los"))
+    with pytest.raises(pto.InputError, match="no effect on the loss"):
+        fit(NoForward(), shifted(1, 1), pto.FineTuning(correction=0.1))
+
+
+def test_a_run_that_ends_before_fine_tuning_says_so():
+    with pytest.warns(UserWarning, match="ended before epoch 5"):
+        fit(our_module(), transfer_data(), pto.FineTuning(start=5), 1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"start": 1.0}, "below 1"),
+        ({"start": -1}, "0 or more"),
+        ({"rate": 0}, "above 0"),
+        ({"pull": float("nan")}, "finite"),
+        ({"correction": 2}, "at most 1"),
+        ({"correction": 0.1, "frozen": ["body"]}, "whole model"),
+        ({"frozen": ["bodi"]}, "Did you mean 'body'"),
+        ({"frozen": ["body", "head"]}, "nothing is left"),
+    ],
+)
+def test_bad_settings_are_refused_before_training(settings, message):
+    module = our_module()
+    with pytest.raises(pto.InputError, match=message):
+        fit(module, transfer_data(), pto.FineTuning(**settings))
+    torch.testing.assert_close(module.state_dict(), our_module().state_dict())
