@@ -230,7 +230,7 @@ class SourceReader:
     def _from_ours(self, data: Any, split: str) -> Sample:
         """Its instances keep their masses and decisions, which no batch would carry."""
         self._prepare(data)
-        plain, rows, _ = self.read(data.instances(split), split)
+        plain, rows, *_ = self.read(data.instances(split), split)
         if hasattr(data, "row_numbers"):
             rows = data.row_numbers(split)[rows].tolist()
         if not any(_overrides(o, hook) for o in (data, self._module) for hook in _TRANSFER_HOOKS):

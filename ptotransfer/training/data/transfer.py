@@ -13,8 +13,8 @@ from ptotransfer.errors import InputError, check_count, check_number, naming
 from ptotransfer.files import check_format
 from ptotransfer.instances import Instances
 from ptotransfer.problems.base import DecisionProblem, check_is_problem
+from ptotransfer.ranking.rules import find_rule
 from ptotransfer.ranking.scores import score_sources
-from ptotransfer.ranking.weights import source_weights
 from ptotransfer.training.data.base import Split, SplitDataModule
 from ptotransfer.training.data.batches import EpochSampler
 from ptotransfer.training.data.domains import TransferDomains
@@ -93,6 +93,7 @@ class TransferDataModule(SplitDataModule):
         super().__init__(batch_size=batch_size, seed=seed)
         if problem is not None:
             check_is_problem(problem)
+        find_rule(by)
         check_unpack(unpack)
         if check_number(val, "val") >= 1:
             raise InputError(f"val is {val}.", argument="val", remedy="Give a share below 1.")
@@ -253,5 +254,5 @@ class TransferDataModule(SplitDataModule):
                 )
             sources, target = self._domains.rows_to_rank()
             scores = score_sources(sources, target, problem, by=self.by, seed=self.seed)
-            self._ranked.update(scores=scores.to_dict(), weights=source_weights(scores))
+            self._ranked.update(scores=scores.to_dict(), weights=scores.source_weights())
         return self._ranked
