@@ -109,12 +109,15 @@ class FileRows:
         note = f"Negative labels count as 0: {negative.sum():,} in all, the first at {first}."
         return replace(self, labels=labels), [note]
 
-    def assemble(self, layout: Layout, *, drop_incomplete: bool) -> tuple[Table, np.ndarray]:
+    def assemble(
+        self, layout: Layout, *, drop_incomplete: bool, unlabeled: bool = False
+    ) -> tuple[Table, np.ndarray]:
         """The table, and the rows that make each instance: (n,), or (n, items) if it is long.
 
-        An empty `layout.label_shape` and `layout.items` are filled in from the rows.
+        An empty `layout.label_shape` and `layout.items` are filled in from the rows. With
+        `unlabeled`, a row without its label is complete.
         """
-        rows, notes = self._complete_rows(drop_incomplete)
+        rows, notes = self._complete_rows(drop_incomplete, unlabeled)
         if layout.long:
             rows, layout, left = self._group(rows, layout, drop_incomplete)
             notes += left
@@ -162,10 +165,12 @@ class FileRows:
         items = tuple(self.item.text(row) for row in rows[0]) if self.item else ()
         return rows, replace(layout, label_shape=rows.shape[1:], items=items), notes
 
-    def _complete_rows(self, drop_incomplete: bool) -> tuple[np.ndarray, list[str]]:
+    def _complete_rows(
+        self, drop_incomplete: bool, unlabeled: bool
+    ) -> tuple[np.ndarray, list[str]]:
         keys = [self.domain, *self.instance, *filter(None, (self.item, self.date))]
         gaps = [(c.name, c.missing()) for c in (*keys, *self.features, *self.context)]
-        if self.labels:
+        if self.labels and not unlabeled:
             labeled = self.in_labeled_domain()
             gaps += [(column.name, column.missing() & labeled) for column in self.labels]
         incomplete = np.logical_or.reduce([missing for _, missing in gaps])

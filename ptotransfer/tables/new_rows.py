@@ -159,6 +159,8 @@ def read_history(
     *,
     targets: Sequence[str] = (),
     others: bool = False,
+    unlabeled: bool = False,
+    where: Sequence[str] = (),
     file: FileOptions | None = None,
 ) -> Table:
     """Read labelled rows, such as the sales since training. Rows without a label are left out.
@@ -169,6 +171,8 @@ def read_history(
         targets: The domains to keep, all by default. A table with no domain column is the only
             target's, unless its file is named after a domain.
         others: Keep the other domains too.
+        unlabeled: Keep the rows without a label too, as NaN. The label columns may then be absent.
+        where: Conditions on the rows to keep, as for `read_new_rows`.
         file: How the files are written.
     """
     layout, file = encoding.layout, _with_zone(file, encoding.layout)
@@ -177,15 +181,16 @@ def read_history(
     for sheet in given:
         if layout.wide and layout.labels[0] not in sheet:
             sheet = melt(sheet, layout.labels[0], str(layout.date), file)
-        needed = (*layout.labels, *filter(None, [layout.date]), *_needed(encoding))
-        require_columns(sheet, needed, "Give these rows the columns of the training table.")
+        needed = (*(() if unlabeled else layout.labels), *filter(None, [layout.date]))
+        remedy = "Give these rows the columns of the training table."
+        require_columns(sheet, (*needed, *_needed(encoding)), remedy)
         if len(given) == 1 and len(targets) == 1 and not _has_domain(sheet, layout):
             sheet = replace(sheet, domain=domain_parts(targets[0], layout.domain_columns)[0])
-        sheet, _ = _keep(_identified(sheet, encoding), layout, (), file)
+        sheet, _ = _keep(_identified(sheet, encoding), layout, where, file)
         if targets and not others:
             domain = read_domains([sheet], layout.domain_columns)
             sheet = sheet.take(_among(domain, targets))
-        if len(sheet):
+        if len(sheet) and not unlabeled:
             labels = [read_column([sheet], name, "number", file) for name in layout.labels]
             sheet = sheet.take(~np.logical_and.reduce([column.missing() for column in labels]))
         sheets += [sheet] if len(sheet) else []
@@ -193,12 +198,15 @@ def read_history(
         whose = f" of {layout.domain or 'domain'} {listing(targets)}" if targets else ""
         fault = f"{given[0].file} has no row{whose} with a value for {listing(layout.labels)}."
         raise InputError(fault, argument="history")
-    if lacking := [s.file for s in sheets if not all(name in s for name in layout.sold_out)]:
+    lacking = [s.file for s in sheets if not all(name in s for name in layout.sold_out)]
+    if lacking and not unlabeled:
         notes.append(f"{lacking[0]} lacks {listing(layout.sold_out)}, so no row is sold out.")
     rows = FileRows.read(sheets, layout, _read_features(sheets, encoding, file), file)
     _check_items(sheets, rows, layout)
     notes += check_timeline(rows, layout, file.timezone, observed=True)
-    table = _named_as(labeled_table(rows, layout, drop_incomplete=True), targets)
+    table = _named_as(
+        labeled_table(rows, layout, drop_incomplete=True, unlabeled=unlabeled), targets
+    )
     return replace(table, notes=(*notes, *table.notes))
 
 

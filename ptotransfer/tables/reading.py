@@ -71,11 +71,13 @@ def read_table(data: TableData, spec: TableSpec, *, allow_single: bool = False) 
     return replace(table, notes=(*notes, *remarks, *table.notes, *cautions(table)))
 
 
-def labeled_table(rows: FileRows, layout: Layout, *, drop_incomplete: bool) -> Table:
+def labeled_table(
+    rows: FileRows, layout: Layout, *, drop_incomplete: bool, unlabeled: bool = False
+) -> Table:
     """The rows as instances, their labels clipped and filled in as the layout says."""
     rows, clipped = rows.clip_negative() if layout.clip_negative else (rows, [])
     rows, missing = with_missing_periods(rows, layout)
-    table, _ = rows.assemble(layout, drop_incomplete=drop_incomplete)
+    table, _ = rows.assemble(layout, drop_incomplete=drop_incomplete, unlabeled=unlabeled)
     return replace(table, notes=(*table.notes, *clipped, *missing))
 
 

@@ -43,6 +43,11 @@ def read(files, labels="y", **options):
     return read_table(files, TableSpec(labels=labels, file=file, **options))
 
 
+def read_sales(data, **options):
+    """`read`, with the roles of the columns of `sales()`."""
+    return read(data, **{"labels": "demand", "domain": "store", **options})
+
+
 def write(folder, text, name="t.csv"):
     path = folder / name
     path.write_bytes(text if isinstance(text, bytes) else text.encode())

@@ -2,10 +2,11 @@
 
 import csv
 import io
-from contextlib import suppress
+from collections import Counter
 
 import numpy as np
-from hypothesis import given, settings
+import pytest
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ptotransfer import InputError
@@ -19,11 +20,20 @@ ROWS = st.tuples(
     st.dates(np.datetime64("1990-01-01").item(), np.datetime64("2060-01-01").item()),
     st.integers(-(10**8), 10**8),
 )
-PIECES = st.sampled_from([*',;\t"\n\r .-0', "y", "x", "1e999", "NA", "2024-02-30", "\ufeff", "é"])
+PIECES = [*',;\t"\n\r .-0', "y", "x", "1e999", "NA", "2024-02-30", "\ufeff", "é"]
 CLEAN = sales(3).to_csv(index=False)
 
 
 @settings(max_examples=60)
+@example(
+    rows=[("1.0", np.datetime64("2024-01-13").item(), 1000)] * 2,
+    separator=";",
+    marks=(",", "."),
+    places=0,
+    pattern="%Y-%m-%d",
+    line_end="\n",
+    title="",
+)
 @given(
     rows=st.lists(ROWS, min_size=2, max_size=6),
     separator=st.sampled_from(",;\t"),
@@ -58,16 +68,28 @@ def test_any_spelling_gives_the_values_or_names_its_flag(
     assert list(found) == [(name, str(day), y) for name, day, y in rows]
 
 
-@settings(max_examples=100)
-@given(
-    edits=st.lists(st.tuples(st.integers(0, len(CLEAN)), st.integers(0, 9), PIECES), max_size=4),
-    roles=st.sampled_from([{}, {"instance": "date", "item": "store"}, {"drop_incomplete": True}]),
+@pytest.mark.parametrize(
+    "roles", [{}, {"instance": "date", "item": "store"}, {"drop_incomplete": True}]
 )
-def test_a_damaged_file_is_refused_or_gives_finite_instances(tmp_path_factory, edits, roles):
-    text = CLEAN
-    for at, length, piece in edits:
-        text = text[:at] + piece + text[at + length :]
-    with suppress(InputError):
-        table = read(write(tmp_path_factory.getbasetemp(), text), labels="demand", **roles)
+def test_a_damaged_file_is_refused_or_keeps_its_untouched_rows(tmp_path, roles):
+    rng, outcomes = np.random.default_rng(0), Counter()
+    demand = dict(zip(CLEAN.splitlines()[1:], sales(3)["demand"], strict=True))
+    for _ in range(60):
+        text = CLEAN
+        for _ in range(rng.integers(1, 3)):
+            at = rng.integers(CLEAN.index("\n") + 1, len(text))
+            text = text[:at] + rng.choice(PIECES) + text[at + rng.integers(3) :]
+        try:
+            table = read(write(tmp_path, text), labels="demand", **roles)
+        except InputError:
+            outcomes["refused"] += 1
+            continue
         assert np.isfinite(Encoding.fit(table).features(table)).all()
         assert np.isfinite(table.labels).all()
+        lines = text.splitlines()
+        for line, label in zip(table.origins.lines.flat, table.labels.flat, strict=True):
+            if lines[line - 1] in demand:
+                assert label == demand[lines[line - 1]]
+                outcomes["rows checked"] += 1
+    assert outcomes["refused"] >= 10
+    assert outcomes["rows checked"] >= 50

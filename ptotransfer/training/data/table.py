@@ -179,8 +179,8 @@ class TableDataModule(SplitDataModule):
         return scales[part.domain.values].reshape(-1, *[1] * (part.labels.ndim - 1))
 
     def state_dict(self) -> dict[str, Any]:
-        """Keep the encoding with the weights, since the file may grow."""
-        return {"encoding": self.encoding.to_dict()}
+        """Keep the encoding and the labels' scales with the weights, since the file may grow."""
+        return {"encoding": self.encoding.to_dict(), "label_scales": self.label_scales}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Encode rows as they were when a checkpoint was written."""

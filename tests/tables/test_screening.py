@@ -1,0 +1,61 @@
+"""Slips, zeros before opening and unseen days among a target's few rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ptotransfer.tables.encoding import Encoding
+from ptotransfer.tables.new_rows import read_new_rows
+from ptotransfer.tables.screening import screen, seen_values, stray_rows
+from support.tables import read_sales
+
+DATES = pd.date_range("2024-01-01", periods=28)
+WEEK = np.resize([100.0, 100, 100, 100, 120, 200, 60], 28) + np.arange(28) % 5
+
+
+def store(demand, name="new", dates=DATES):
+    return read_sales(pd.DataFrame({"date": dates, "store": name, "demand": demand}))
+
+
+@pytest.mark.parametrize("slip", [500, 1500, 3000])
+def test_one_mistyped_friday_is_named(slip):
+    demand = np.where(np.arange(28) == 11, slip, WEEK)
+    found = screen(store(demand), store(WEEK, "old"))
+    assert np.flatnonzero(~found.keep).tolist() == [11]
+    assert f"row 11: {slip} on 2024-01-12" in found.notes[0]
+    assert np.flatnonzero(stray_rows(demand)).tolist() == ([11] if slip > 600 else [])
+
+
+def test_real_peaks_are_kept():
+    market = WEEK * np.where(DATES.day_of_week == 5, 6, 1)
+    assert screen(store(market)).keep.all()
+    promoted = np.where(np.arange(28) == 11, 1500, WEEK)
+    sources = store(np.where(np.arange(28) % 9 == 0, 2000, WEEK), "old")
+    assert screen(store(promoted), sources).keep.all()
+
+
+def test_ordinary_demand_loses_almost_no_row():
+    rng = np.random.default_rng(0)
+    draws = [WEEK * rng.lognormal(0, 0.3, 28) for _ in range(30)]
+    draws += [rng.poisson(0.4, 28) for _ in range(30)]
+    assert sum(not screen(store(demand)).keep.all() for demand in draws) <= 1
+
+
+def test_zeros_before_opening():
+    demand = np.where(np.arange(28) < 6, 0, WEEK)
+    found = screen(store(demand[::-1], dates=DATES[::-1]))
+    assert np.flatnonzero(found.before_opening).tolist() == list(range(22, 28))
+    assert "first 6 rows of store 'new' are all 0" in found.notes[0]
+    assert "opened on 2024-01-07" in found.notes[0]
+    assert screen(store(demand), store(np.arange(28) % 4 == 0, "old")).keep.all()
+
+
+def test_a_weekday_that_was_never_seen():
+    open_ = DATES.day_of_week != 6
+    own = store(WEEK[open_], dates=DATES[open_])
+    (note,) = screen(own).notes
+    assert "no row of store 'new' on Sunday" in note
+    seen, week = {"new": seen_values(own)}, pd.DataFrame({"date": DATES[:7]})
+    (note,) = read_new_rows(week, Encoding.fit(own), targets=["new"], seen=seen).table.notes
+    assert "row 6: the training rows of store 'new' had no weekday 'Sunday'" in note
+    assert read_new_rows(week[:6], Encoding.fit(own), targets=["new"], seen=seen).table.notes == ()
