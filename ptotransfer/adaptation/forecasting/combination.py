@@ -1,0 +1,115 @@
+"""The members' weights and the spread of demand, both measured on sources that were left out."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+SCENARIOS = 40
+LEVELS = (np.arange(SCENARIOS) + 0.5) / SCENARIOS
+MEMBERS = ("trees", "profile", "linear")
+
+_SIZE_EDGES = np.array([0.1, 0.7, 1.5])
+"""Errors are shaped differently on closed, quiet, usual and busy days: predictions over the scale."""
+
+_FEWEST_ERRORS = 80
+_TOLERANCE = 0.01
+"""A mix that costs this much more than the best one has 1/e of its say in the weights."""
+
+_LEANS = np.array([0, -0.4, 0.4, -0.8, 0.8, -1.3, 1.3])
+
+Parts = Mapping[str, np.ndarray]
+"""Some members' predictions by name, with the ``"scale"`` and the ``"spread"`` of each order."""
+
+
+@dataclass(frozen=True, eq=False)
+class Combination:
+    """Turns the members' predictions into one, with the demands that may come instead.
+
+    Attributes:
+        weights: One for each of :data:`MEMBERS`. They sum to 1.
+        leans: For each output, how many spreads the trees and the profile are raised by. They
+            predict one quantile or the mean, and the problem may be better served by another.
+        errors: Equally likely errors, in spreads: for each output, for each size of prediction.
+    """
+
+    weights: np.ndarray
+    leans: np.ndarray
+    errors: np.ndarray
+
+    @classmethod
+    def fit(
+        cls,
+        parts: Parts,
+        labels: np.ndarray,
+        cost: Callable[[np.ndarray], float],
+        ratios: np.ndarray | None,
+    ) -> Self:
+        """Choose on left-out ``labels``, by the ``cost`` of predictions for them.
+
+        ``ratios`` are a newsvendor's critical ratios, one for each output. Its cost is cheap to
+        work out, so it is searched more finely than another problem's.
+        """
+        outputs = labels.shape[1]
+        plain = cls(np.array([1.0, 0.0, 0.0]), np.zeros(outputs), np.zeros(0))
+        if ratios is None:
+            leaning = (replace(plain, leans=np.full(outputs, lean)) for lean in _LEANS)
+            plain = min(leaning, key=lambda each: cost(each.predict(parts)))
+        else:
+            errors = (labels - parts["trees"]) / parts["spread"]
+            plain = replace(
+                plain, leans=np.quantile(errors, ratios) - np.quantile(errors, ratios.mean())
+            )
+
+        mixes = _mixes(2 if ratios is None else 10, "linear" in parts)
+        costs = np.array([cost(replace(plain, weights=mix).predict(parts)) for mix in mixes])
+        # The least of many noisy costs is partly luck, so every mix that comes near it has a say.
+        odds = np.exp((costs.min() - costs) / (_TOLERANCE * costs.min() + 1e-12))
+        mixed = replace(plain, weights=odds @ mixes / odds.sum())
+
+        predictions = mixed.predict(parts)
+        errors, sizes = (labels - predictions) / parts["spread"], _sizes(predictions, parts)
+        tables = np.empty((outputs, len(_SIZE_EDGES) + 1, SCENARIOS))
+        for output, size in np.ndindex(tables.shape[:2]):
+            pools = (errors[sizes[:, output] == size, output], errors[sizes == size])
+            pool = next((each for each in pools if len(each) >= _FEWEST_ERRORS), errors)
+            # The mean of each slice, not its middle, so that a long tail counts in full.
+            table = np.quantile(pool, (np.arange(10 * SCENARIOS) + 0.5) / (10 * SCENARIOS))
+            table = table.reshape(SCENARIOS, -1).mean(axis=1)
+            if ratios is not None:  # the order is the critical quantile
+                table -= table[min(int(np.ceil(ratios[output] * SCENARIOS - 1e-9)), SCENARIOS) - 1]
+            tables[output, size] = table
+        return replace(mixed, errors=tables)
+
+    def predict(self, parts: Parts) -> np.ndarray:
+        """The weighted mean of the members that are there, shape ``(n, outputs)``."""
+        shares = {
+            name: share + 1e-12
+            for name, share in zip(MEMBERS, self.weights, strict=True)
+            if name in parts
+        }
+        raised = self.leans * parts["spread"]
+        total = sum(
+            share * (parts[name] + (0 if name == "linear" else raised))
+            for name, share in shares.items()
+        )
+        return np.asarray(total / sum(shares.values()))
+
+    def scenarios(self, predictions: np.ndarray, parts: Parts) -> np.ndarray:
+        """Equally likely labels, from least to greatest, shape ``(n, SCENARIOS, outputs)``."""
+        errors = self.errors[np.arange(predictions.shape[1]), _sizes(predictions, parts)]
+        return np.asarray(predictions[..., None] + parts["spread"][..., None] * errors).transpose(
+            0, 2, 1
+        )
+
+
+def _sizes(predictions: np.ndarray, parts: Parts) -> np.ndarray:
+    return np.searchsorted(_SIZE_EDGES, np.abs(predictions) / parts["scale"])
+
+
+def _mixes(steps: int, linear: bool) -> np.ndarray:
+    """All weights for the members that are whole multiples of ``1 / steps``."""
+    counts = product(range(steps + 1), range(steps + 1), range(steps + 1 if linear else 1))
+    return np.array([each for each in counts if sum(each) == steps]) / steps

@@ -1,0 +1,376 @@
+"""The forecaster: trained once on the sources, and then used for any target with no more training."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ptotransfer.adaptation.forecasting.censoring import fill_sold_out
+from ptotransfer.adaptation.forecasting.combination import MEMBERS, SCENARIOS, Combination
+from ptotransfer.adaptation.forecasting.members import Members, Settings
+from ptotransfer.adaptation.forecasting.prior import Prior
+from ptotransfer.adaptation.forecasting.profiles import Profiles
+from ptotransfer.adaptation.forecasting.rules import critical_ratios, seasonal_rule, track_level
+from ptotransfer.adaptation.forecasting.series import Calendar, Series, check_lead_time
+from ptotransfer.errors import InputError
+from ptotransfer.learners.boosted import BoostedTrees
+from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.problems.newsvendor import Newsvendor
+from ptotransfer.progress import status
+from ptotransfer.tables.spacing import Spacing
+from ptotransfer.tables.table import Layout
+
+FEWEST_SOURCES, FEWEST_PERIODS = 3, 20
+MOST_OUTPUTS, MOST_INPUTS = 100, 150
+RANGE = (0.1, 0.9)
+
+_EPISODES, _TREES = 8000, 120
+_MOST_KEPT, _TRIALS = 40, 24
+
+Predict = Callable[[np.ndarray], np.ndarray]
+Blend = Callable[[dict[str, Series]], Callable[[Series], Predict]]
+"""From sources, to a function that adapts to a target, to its predictions for features."""
+
+
+def why_not(
+    sources: Mapping[str, Series], spacing: Spacing | None, layout: Layout | None = None
+) -> str | None:
+    """Why these sources cannot train a forecaster, as a sentence; ``None`` if they can."""
+    series = list(sources.values())
+    if any(each.dates is None for each in series):
+        return "The rows have no dates."
+    if spacing is None:
+        return "The dates are not a whole number of hours, days, weeks or months apart."
+    if sum(len(each) >= FEWEST_PERIODS for each in series) < FEWEST_SOURCES:
+        return f"Fewer than {FEWEST_SOURCES} sources have {FEWEST_PERIODS} rows."
+    first = series[0]
+    if (layout and layout.long and not layout.items) or first.labels.ndim != 2:
+        return "The items have no names, so none can be followed from one date to the next."
+    if first.labels.shape[1] > MOST_OUTPUTS or first.features.shape[-1] > MOST_INPUTS:
+        return f"A row has more than {MOST_OUTPUTS} labels or {MOST_INPUTS} encoded features."
+    if any(len(np.unique(each.dates)) < len(each) for each in series):
+        return "A source has several rows for one date."
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """Orders, and the demand that they were chosen for.
+
+    Attributes:
+        decisions: The problem's, one for each row.
+        predictions: A newsvendor's critical quantile; for another problem, the labels to solve for.
+        scenarios: Equally likely labels, from least to greatest, shape ``(n, 40, outputs)``.
+    """
+
+    decisions: np.ndarray
+    predictions: np.ndarray
+    scenarios: np.ndarray
+
+    @property
+    def expected(self) -> np.ndarray:
+        """The mean of each label, shape ``(n, outputs)``."""
+        return np.asarray(self.scenarios.mean(axis=1))
+
+    @property
+    def low(self) -> np.ndarray:
+        """A label is below this one time in ten."""
+        return np.quantile(self.scenarios, RANGE[0], axis=1, method="hazen")
+
+    @property
+    def high(self) -> np.ndarray:
+        """A label is above this one time in ten."""
+        return np.quantile(self.scenarios, RANGE[1], axis=1, method="hazen")
+
+
+@dataclass(frozen=True, eq=False)
+class Forecaster:
+    """Has learned from the sources' episodes how a new domain's first rows lead to its next ones.
+
+    Attributes:
+        problem: Turns forecasts into decisions.
+        members: The tracked profile and the trees.
+        combination: Their weights and the linear blend's, and the spread of demand.
+        costs: Each member's cost on the sources that were left out, over the seasonal rule's.
+        least: No forecast is below this: 0, unless a source had a negative label.
+    """
+
+    problem: DecisionProblem
+    members: Members = field(repr=False)
+    combination: Combination = field(repr=False)
+    costs: dict[str, float]
+    least: float | None
+
+    @classmethod
+    def fit(
+        cls,
+        sources: Mapping[str, Series],
+        problem: DecisionProblem,
+        spacing: Spacing,
+        *,
+        blend: Blend | None = None,
+        lead_time: int = 1,
+        seed: int = 0,
+        progress: bool = False,
+        nearness: bool = True,
+    ) -> Self:
+        """Train on the sources, and weigh the members on the last rows of some that are left out.
+
+        Args:
+            sources: With their labels as recorded, and their sold-out flags.
+            problem: Scores the members.
+            spacing: The length of a period.
+            blend: Makes the linear member. Without it there is none.
+            lead_time: The one to train for. Any other can be forecast too.
+            seed: Fixes every sample.
+            progress: Whether to say on standard error what is being done.
+            nearness: Whether sources are weighed by their distance, or all alike.
+        """
+        check_lead_time(lead_time)
+        if reason := why_not(sources, spacing):
+            raise InputError(reason, argument="sources")
+        series = {name: each.chronological() for name, each in sources.items() if len(each)}
+        demands = {name: fill_sold_out(each, seed) for name, each in series.items()}
+        first = next(iter(series.values()))
+        ratios = critical_ratios(problem, _joined([each.context for each in series.values()]))
+        if ratios is not None:
+            ratios = np.broadcast_to(ratios.mean(axis=0), first.labels.shape[1])
+        settings = Settings(
+            Calendar.of(spacing, first.dates[0]),
+            np.setdiff1d(np.arange(first.features.shape[-1]), first.date_inputs),
+            None if ratios is None else float(ratios.mean()),
+            lead_time,
+            nearness,
+        )
+        least = 0.0 if all(each.min() >= 0 for each in demands.values()) else None
+        with status(progress) as show:
+            show("Weighing the members on sources that are left out")
+            trial = _Trial.run(series, demands, problem, settings, blend, seed)
+            show("Learning from the sources' episodes")
+            members = Members.fit(series, demands, settings, _EPISODES, _TREES, seed)
+        combination, costs = trial.combine(problem, ratios, least)
+        return cls(problem, members, combination, costs, least)
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """The share of each member that has one."""
+        shares = zip(MEMBERS, self.combination.weights.tolist(), strict=True)
+        return {name: share for name, share in shares if share}
+
+    def forecast(
+        self,
+        known: Series,
+        dates: np.ndarray,
+        features: np.ndarray,
+        *,
+        prior: Prior | None = None,
+        lead_time: int = 1,
+        linear: np.ndarray | None = None,
+        context: Any = None,
+    ) -> Forecast:
+        """A target's orders for ``dates``, each from the rows known ``lead_time`` periods before.
+
+        Args:
+            known: All of the target's rows that there are. Those that come too late are not read.
+            dates: Shape ``(n,)``, in any order.
+            features: Those rows' encoded features.
+            prior: What was believed before any row. By default, that it is a typical source.
+            lead_time: 1 if each order knows the period before it.
+            linear: The linear blend's predictions. Without them, the other members share its weight.
+            context: What the problem knows of each row.
+        """
+        parts = self.members.predict(known, dates, features, prior, lead_time)
+        if linear is not None:
+            parts["linear"] = linear
+        predictions = _at_least(self.combination.predict(parts), self.least)
+        scenarios = _at_least(self.combination.scenarios(predictions, parts), self.least)
+        problem, context = self.problem, context or None
+        if type(problem) is Newsvendor and (
+            context or problem.pack or problem.capacity is not None
+        ):
+            decisions = problem.best_order(scenarios, context=context)
+        else:
+            decisions = problem.solve(predictions, context=context)
+        return Forecast(np.asarray(decisions), predictions, scenarios)
+
+    def to_data(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Plain data for JSON, and named arrays."""
+        members, settings = self.members, self.members.settings
+        plain = {
+            "spacing": [settings.calendar.spacing.count, settings.calendar.spacing.unit],
+            "origin": str(settings.calendar.origin),
+            "columns": settings.columns.tolist(),
+            "ratio": settings.ratio,
+            "lead_time": settings.lead_time,
+            "nearness": settings.nearness,
+            "sources": list(members.sources),
+            "costs": self.costs,
+            "least": self.least,
+        }
+        groups = {"trees": members.trees, "combination": self.combination}
+        groups |= {f"profiles{output}": each for output, each in enumerate(members.profiles)}
+        arrays = {
+            f"{group}.{name}": array
+            for group, each in groups.items()
+            for name, array in vars(each).items()
+        }
+        return plain, arrays | {"typical": members.typical}
+
+    @classmethod
+    def from_data(
+        cls, plain: Mapping[str, Any], arrays: Mapping[str, np.ndarray], problem: DecisionProblem
+    ) -> Self:
+        """Undo :meth:`to_data`. Raise ``ValueError`` for anything that it did not write."""
+
+        def group(name: str) -> dict[str, np.ndarray]:
+            return {
+                key.partition(".")[2]: arrays[key] for key in arrays if key.startswith(f"{name}.")
+            }
+
+        try:
+            if not all(np.isfinite(array).all() for array in arrays.values()):
+                raise ValueError("a number in the forecaster is not finite")
+            calendar = Calendar(Spacing(*plain["spacing"]), np.datetime64(plain["origin"], "s"))
+            columns = np.array(plain["columns"], dtype=np.int64)
+            settings = Settings(
+                calendar, columns, plain["ratio"], plain["lead_time"], plain["nearness"]
+            )
+            outputs = len(arrays["typical"])
+            if (
+                not 0 < outputs <= MOST_OUTPUTS
+                or not 0 <= columns.min(initial=0) <= columns.max(initial=0) < MOST_INPUTS
+            ):
+                raise ValueError("the forecaster is past its limits")
+            members = Members(
+                settings,
+                tuple(map(str, plain["sources"])),
+                tuple(Profiles(**group(f"profiles{output}")) for output in range(outputs)),
+                arrays["typical"],
+                BoostedTrees.from_arrays(group("trees")),
+            )
+            costs = {str(name): float(cost) for name, cost in plain["costs"].items()}
+            loaded = cls(
+                problem, members, Combination(**group("combination")), costs, plain["least"]
+            )
+            loaded._check_runs()
+        except (KeyError, TypeError, IndexError, AttributeError) as error:
+            raise ValueError(f"the forecaster's parts do not match: {error}") from error
+        return loaded
+
+    def _check_runs(self) -> None:
+        """Make one forecast, which uses every array and so shows any that has the wrong shape."""
+        settings, outputs = self.members.settings, len(self.members.profiles)
+        dates = settings.calendar.spacing.shift(settings.calendar.origin, np.arange(2))
+        rows = Series(dates, np.zeros((2, MOST_INPUTS)), np.ones((2, outputs)))
+        parts = self.members.predict(rows, dates, rows.features, None, 1)
+        predictions = _at_least(self.combination.predict(parts), self.least)
+        if self.combination.scenarios(predictions, parts).shape != (2, SCENARIOS, outputs):
+            raise ValueError("the forecaster's spread has the wrong shape")
+
+
+def _at_least(values: np.ndarray, least: float | None) -> np.ndarray:
+    return values if least is None else np.maximum(values, least)
+
+
+def _joined(parts: list[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """What members that were trained without some sources, and without the last dates, predict there."""
+
+    parts: dict[str, np.ndarray]
+    labels: np.ndarray
+    context: dict[str, np.ndarray]
+
+    @classmethod
+    def run(
+        cls,
+        sources: dict[str, Series],
+        demands: dict[str, np.ndarray],
+        problem: DecisionProblem,
+        settings: Settings,
+        blend: Blend | None,
+        seed: int,
+    ) -> Self:
+        rng, spacing = np.random.default_rng(seed), settings.calendar.spacing
+        dates = np.unique(np.concatenate([each.dates for each in sources.values()]))
+        cut = dates[-min(settings.calendar.horizon, len(dates) // 4)]
+        names = rng.permutation(list(sources)).tolist()
+        able = [n for n in names if 4 <= np.sum(sources[n].dates < cut) < len(sources[n])]
+        left_out = able[: min(max(len(able) // 4, 1), _TRIALS)]
+        kept = [n for n in names if n not in left_out and np.sum(sources[n].dates < cut) >= 4]
+        earlier = {name: sources[name].before(cut) for name in kept}
+        known = {name: demands[name][: len(each)] for name, each in earlier.items()}
+        members = Members.fit(earlier, known, settings, _EPISODES // 3, _TREES // 2, seed)
+        few = {
+            name: replace(earlier[name], labels=known[name], sold_out=None)
+            for name in kept[:_MOST_KEPT]
+        }
+        adapt = blend(few) if blend else None
+
+        parts, labels, contexts = [], [], []
+        sizes = np.geomspace(
+            settings.calendar.window / 8, settings.calendar.window / 1.5, 3
+        ).astype(int)
+        for at in range(_TRIALS):
+            name = left_out[at % len(left_out)]
+            size = sizes[(at + at // len(left_out)) % 3 if len(left_out) % 3 == 0 else at % 3]
+            source = sources[name]
+            seen, later = source.before(cut).tail(size), source.take(source.dates >= cut)
+            predict = (
+                adapt(replace(seen, labels=fill_sold_out(seen, seed), sold_out=None))
+                if adapt
+                else None
+            )
+            for rows in (seen, seen.extended(later)):
+                lead_time = settings.lead_time
+                part = members.predict(rows, later.dates, later.features, None, lead_time)
+                part["seasonal rule"] = seasonal_rule(
+                    rows, later.dates, problem, spacing, lead_time, later.context
+                )
+                if predict:
+                    factors = track_level(
+                        rows,
+                        predict(rows.features),
+                        seen.dates[-1],
+                        later.dates,
+                        spacing,
+                        lead_time,
+                    )
+                    part["linear"] = predict(later.features) * factors
+                parts.append(part)
+                labels.append(demands[name][source.dates >= cut])
+                contexts.append(later.context)
+        return cls(_joined(parts), np.concatenate(labels), _joined(contexts))
+
+    def combine(
+        self, problem: DecisionProblem, ratios: np.ndarray | None, least: float | None
+    ) -> tuple[Combination, dict[str, float]]:
+        context = self.context or None
+        weights = 1 / self.parts["scale"].mean(axis=1)
+        if ratios is None:
+            best = problem.objective(
+                problem.solve(self.labels, context=context), self.labels, context=context
+            )
+
+        def cost(predictions: np.ndarray) -> float:
+            predictions = _at_least(predictions, least)
+            if ratios is not None:
+                short = self.labels - predictions
+                return float(weights @ np.maximum(ratios * short, (ratios - 1) * short).sum(axis=1))
+            values = problem.objective(
+                problem.solve(predictions, context=context), self.labels, context=context
+            )
+            return float(weights @ np.maximum(problem.sign * (values - best), 0))
+
+        combination = Combination.fit(self.parts, self.labels, cost, ratios)
+        rule = cost(self.parts["seasonal rule"]) or 1.0
+        costs = {
+            name: cost(self.parts[name]) / rule
+            for name in (*MEMBERS, "seasonal rule")
+            if name in self.parts
+        }
+        return combination, costs | {"combined": cost(combination.predict(self.parts)) / rule}
