@@ -11,9 +11,10 @@ import numpy as np
 
 import ptotransfer as pto
 from benchmarks.harness import Row
-from ptotransfer.cli.study import read_study
+from ptotransfer.cli.study import settings_in
 from ptotransfer.experiments.study.domains import load_source, load_target
 from ptotransfer.experiments.study.plan import run_study
+from ptotransfer.experiments.study.reading import read_study
 from ptotransfer.experiments.study.tables import Trial
 from ptotransfer.jobs.store import Store
 from ptotransfer.statistics import correlation
@@ -35,7 +36,9 @@ def fits(trial: Trial, shared: bool) -> list[float]:
 
 
 def run(quick: bool) -> list[Row]:
-    config = read_study("study/warcraft", (QUICK if quick else "--seeds 0 1 2").split())
+    config = read_study(
+        "study/warcraft", settings_in((QUICK if quick else "--seeds 0 1 2").split())
+    )
     problem = {"cost": config.problems["cost"]}
     config = replace(config, problem=problem, pooling=None, rules=(), target_rows=())
     with tempfile.TemporaryDirectory() as scratch:

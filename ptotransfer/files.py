@@ -115,9 +115,8 @@ def shell_command(words: Iterable[object]) -> str:
         return shlex.join(texts)
     # subprocess.list2cmdline leaves < and & bare, and both of Windows' shells act on them.
     bare = re.compile(r"[\w.:=+/\\-]+").fullmatch
-    return " ".join(
-        text if bare(text) else '"{}"'.format(text.replace('"', '""')) for text in texts
-    )
+    doubled = (text.replace('"', '""') for text in texts)
+    return " ".join(text if bare(text) else f'"{text}"' for text in doubled)
 
 
 def refuse_irregular(path: Path) -> None:

@@ -1,7 +1,7 @@
 """The options of every command that can run on Ray."""
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ptotransfer.jobs.executors import Executor
@@ -17,6 +17,12 @@ def add_executor_options(parser: argparse.ArgumentParser) -> None:
     add("--cpus-per-job", type=float, default=1, metavar="N", help="on Ray (default: 1)")
     add("--gpus-per-job", type=float, default=0, metavar="N", help="on Ray (default: 0)")
     add("--retries", type=int, default=2, metavar="N", help="after a Ray worker dies (default: 2)")
+
+
+def executor_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
+    """What those options gathered, as the keywords of `study` and `backtest`."""
+    names = ("executor", "ray_address", "cpus_per_job", "gpus_per_job", "retries")
+    return {name: getattr(arguments, name) for name in names}
 
 
 def build_executor(arguments: argparse.Namespace) -> "Executor":

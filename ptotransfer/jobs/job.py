@@ -59,6 +59,8 @@ class Job:
             then needs no shared disk, and changed data changes the key.
         kind: The function's lasting name: see :func:`stored_as`.
         version: The version of the function's meaning.
+        stored: Whether its result may be kept. One that calls a user's function may not, since no
+            key can tell when that function has changed.
 
     >>> Job("round", "builtins:round", {"number": 2.567, "ndigits": 1}, "round").run()
     2.6
@@ -69,6 +71,7 @@ class Job:
     settings: Mapping[str, Any] = field(repr=False)
     kind: str
     version: int = 1
+    stored: bool = True
 
     @classmethod
     def of(cls, name: str, function: Callable[..., Any], /, **settings: Any) -> "Job":

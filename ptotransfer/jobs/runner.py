@@ -1,7 +1,7 @@
 """Running whichever jobs have no stored result yet."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,13 +30,18 @@ class Outcome:
 
     def check(self) -> None:
         """Raise one error that reports the failures, if there are any."""
-        if not self.failures:
-            return
-        lines = [f"  {name}: {failure.message}" for name, failure in self.failures.items()]
-        more = ["  …"] if len(lines) > _FAILURES_LISTED else []
-        total = len(lines) + len(self.results)
-        head = f"{len(lines):,} of {total:,} jobs failed. Running again repeats only those."
-        raise InputError("\n".join([head, *lines[:_FAILURES_LISTED], *more]))
+        if self.failures:
+            messages = {name: failure.message for name, failure in self.failures.items()}
+            raise failure_error(messages, len(self.results))
+
+
+def failure_error(messages: Mapping[str, str], finished: int) -> InputError:
+    """The error that lists the first few failed jobs, given how many others finished."""
+    lines = [f"  {name}: {message}" for name, message in messages.items()]
+    more = ["  …"] if len(lines) > _FAILURES_LISTED else []
+    total = len(lines) + finished
+    head = f"{len(lines):,} of {total:,} jobs failed. Running again repeats only those."
+    return InputError("\n".join([head, *lines[:_FAILURES_LISTED], *more]))
 
 
 def run_jobs(
@@ -63,7 +68,7 @@ def run_jobs(
             if job.name in order:
                 raise InputError(f"Two jobs are called {job.name!r}. Give each its own name.")
             order[job.name] = len(order)
-            if store is None or not _reuse(job, store, outcome):
+            if store is None or not job.stored or not _reuse(job, store, outcome):
                 yield job
             elif progress and bar.total:  # counted as done, it would shorten the time left
                 bar.total -= 1
@@ -74,7 +79,7 @@ def run_jobs(
                 outcome.failures[job.name] = result
             else:
                 outcome.results[job.name] = result
-                if store is not None:
+                if store is not None and job.stored:
                     store.save(job, result)
             bar.update()
     results, failures = (

@@ -200,6 +200,7 @@ def test_a_config_for_fit_is_called_that():
     [
         ("--seed 3", "Did you mean 'seeds'"),
         ("--seeds 1 1", "seeds has a number twice"),
+        ("--seeds 1 --seeds 2", "--seeds is given twice"),
         ("--seeds", "needs a value"),
         ("--seeds.first 1", "has no keys"),
         ("--training.epoch 3", "Did you mean 'training.epochs'"),

@@ -142,5 +142,5 @@ def test_map_raises_the_failure():
 
 
 def test_rays_options_are_refused_without_ray():
-    with pytest.raises(InputError, match="--executor ray"):
+    with pytest.raises(InputError, match="executor='ray'"):
         make_executor("local", gpus=1)

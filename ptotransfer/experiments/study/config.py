@@ -7,12 +7,14 @@ from functools import cached_property
 from typing import Any, Self
 
 from ptotransfer.errors import InputError, check_count, check_number, unknown_name
-from ptotransfer.files import check_format
-from ptotransfer.specs import Spec
+from ptotransfer.files import check_format, plain
+from ptotransfer.specs import Spec, to_spec
 
 FORMAT = 1
 OUTCOMES = ("zero_shot", "fine_tuned")
 MAX_SOURCES = 1000
+
+SEE_A_CONFIG = "The preset study/topk shows every setting."
 
 _STAGE = {"epochs": 10, "batch_size": 32, "model": {}, "trainer": {}}
 _PUBLISHED = ("tuned_without_decisions", "tuned", "default")
@@ -36,7 +38,7 @@ class StudyConfig:
     pooling: dict[str, Any] | None = None
     threads: int = 1
     max_instances: int = 2000
-    rules: Sequence[str] = ("auto", "transported_regret")
+    rules: Sequence[Any] = ("auto", "transported_regret")
     target_rows: Sequence[int] = ()
     outcome: str = "zero_shot"
     bound: dict[str, float] | None = None
@@ -52,7 +54,7 @@ class StudyConfig:
         for each in fields(cls):
             if each.default is each.default_factory is MISSING and given.get(each.name) is None:
                 raise InputError(
-                    f"A study needs {each.name!r}. See: study --config study/topk --print-config"
+                    f"A study needs {each.name!r}.", argument=each.name, remedy=SEE_A_CONFIG
                 )
             if given.get(each.name) is None:
                 given.pop(each.name, None)
@@ -76,7 +78,7 @@ class StudyConfig:
             raise InputError("seeds is empty. Give at least one, such as [0].")
         if not 3 <= len(self.source_specs) <= MAX_SOURCES:
             raise InputError(f"A study relates 3 to {MAX_SOURCES:,} sources. Change sources.")
-        _ = self.problems, self.target_spec
+        _ = self.all_rules, self.problems, self.target_spec
         for stage in ("training", "target_training", "fine_tuning", "pooling"):
             self.stage(stage)
         if self.outcome not in OUTCOMES:
@@ -97,7 +99,7 @@ class StudyConfig:
     @property
     def problems(self) -> dict[str, Spec]:
         """Each problem by name. A config gives one, or several by name."""
-        if isinstance(self.problem, str) or "class_path" in _mapping(self.problem, "problem"):
+        if not isinstance(self.problem, Mapping) or "class_path" in self.problem:
             spec = _spec(self.problem, "problem")
             return {spec["class_path"].rpartition(".")[2]: spec}
         if not self.problem or "init_args" in self.problem:
@@ -125,9 +127,17 @@ class StudyConfig:
         return tuple(sorted(measured, key=lambda name: name != self.outcome))
 
     @property
-    def all_rules(self) -> list[str]:
-        """The ranking rules, always with the default one first."""
-        return list(dict.fromkeys(["auto", *map(str, self.rules)]))
+    def all_rules(self) -> dict[str, Any]:
+        """The ranking rules by name, always with the default one first."""
+        named: dict[str, Any] = {}
+        for rule in ("auto", *self.rules):
+            if named.setdefault(_rule_name(rule), rule) != rule:
+                raise InputError(
+                    f"Two rules are called {_rule_name(rule)!r}.",
+                    argument="rules",
+                    remedy="Give each function its own name.",
+                )
+        return named
 
     def stage(self, name: str) -> dict[str, Any] | None:
         """How one kind of training runs: its own settings over those of ``training``."""
@@ -159,7 +169,31 @@ class StudyConfig:
         return _with(_spec(self.data, "data"), given)
 
 
+def described(settings: Any) -> Any:
+    """``settings`` as plain data, with a few words for each DataFrame or function in them."""
+    if isinstance(settings, Mapping):
+        return {key: described(value) for key, value in settings.items()}
+    if isinstance(settings, list | tuple):
+        return [described(each) for each in settings]
+    if hasattr(settings, "columns"):
+        return f"a DataFrame of {len(settings):,} rows"
+    if _is_problem(settings):
+        return to_spec(settings)
+    return _rule_name(settings) if callable(settings) else plain(settings)
+
+
+def _rule_name(rule: Any) -> str:
+    return str(getattr(rule, "__name__", rule))
+
+
+def _is_problem(given: Any) -> bool:
+    """Told without importing torch, for which a mistake in a config should not wait."""
+    return hasattr(given, "solve") and not isinstance(given, type)
+
+
 def _spec(given: Any, name: str) -> Spec:
+    if _is_problem(given):
+        return to_spec(given)
     spec = {"class_path": given} if isinstance(given, str) else _mapping(given, name)
     _check_keys(spec, f"{name}.", ("class_path", "init_args"))
     if not isinstance(spec.get("class_path"), str):

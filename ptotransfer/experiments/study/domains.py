@@ -57,8 +57,9 @@ def draw(seed: int, *names: str) -> int:
 
 
 def _drawn(spec: Spec, seed: int, domain: str) -> Spec:
-    given = spec["init_args"].items()
-    return {**spec, "init_args": {k: draw(seed, domain, k) if v == DRAWN else v for k, v in given}}
+    given = spec["init_args"]
+    keys = [key for key, value in given.items() if isinstance(value, str) and value == DRAWN]
+    return {**spec, "init_args": given | {key: draw(seed, domain, key) for key in keys}}
 
 
 def _load(spec: Spec, seed: int, *, test: bool) -> Domain:

@@ -1,13 +1,13 @@
 """A study's jobs, and running them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from ptotransfer.distance.terms import DEFAULT_WEIGHTS, weight_grid
+from ptotransfer.distance.terms import weight_grid
 from ptotransfer.errors import InputError, naming, unknown_name
 from ptotransfer.experiments.study.building import Rows, build_problem, to_rows, with_code
 from ptotransfer.experiments.study.config import StudyConfig
@@ -20,9 +20,7 @@ from ptotransfer.jobs.job import Job
 from ptotransfer.jobs.runner import Outcome, run_jobs
 from ptotransfer.jobs.store import Store
 from ptotransfer.ranking.rules import RULE_NAMES
-
-FIXED_WEIGHTS = {"default_without_decisions": (2 / 3, 1 / 3, 0.0), "default": DEFAULT_WEIGHTS}
-"""The weightings that are also measured on fewer target rows."""
+from ptotransfer.reporting.study.tables import FIXED_WEIGHTS
 
 _STAGES = ("training", "target_training", "fine_tuning", "pooling")
 
@@ -41,7 +39,11 @@ class Study:
 
 
 def run_study(
-    config: StudyConfig, store: Store, executor: Executor | None = None, *, progress: bool = False
+    config: StudyConfig,
+    store: Store | None,
+    executor: Executor | None = None,
+    *,
+    progress: bool = False,
 ) -> Study:
     """Run the jobs that ``store`` lacks. Their data is built here, one seed at a time."""
     size = len(_checked_target(config))
@@ -113,8 +115,9 @@ def _jobs(config: StudyConfig, seed: int) -> Iterator[Job]:
             )
         if config.pooling is not None:
             yield training("training on all sources", None, _pooled(sources), "pooling")
-        for rule in config.all_rules:
-            yield job("scores by", rule, score, sources=rows, target=whole, by=rule)
+        for name, rule in config.all_rules.items():
+            scoring = job("scores by", name, score, sources=rows, target=whole, by=rule)
+            yield replace(scoring, stored=rule in RULE_NAMES)
         for size in config.target_rows if index == 0 else ():
             few = {"sources": rows, "target": to_rows(target.train.sample(size, seed))}
             weights = np.array(list(FIXED_WEIGHTS.values()))

@@ -8,23 +8,27 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ptotransfer.distance.terms import Terms, weight_grid
-from ptotransfer.experiments.study.plan import FIXED_WEIGHTS, Study
+from ptotransfer.distance.terms import Terms
+from ptotransfer.experiments.study.plan import Study
+from ptotransfer.reporting.study.tables import (
+    FIXED_WEIGHTS,
+    GRID,
+    RANGES,
+    Tables,
+    over_seeds,
+    position,
+)
 from ptotransfer.statistics import (
     correlation,
-    interval,
     judge,
     mean,
     transferability,
 )
 
-Tables: TypeAlias = dict[str, pd.DataFrame]
 Row: TypeAlias = dict[str, Any]
 
-GRID = weight_grid()
 TABLES = ("summary", "seeds", "runs", "weightings", "distances", "target_rows", "bounds")
 
-_RANGES = {"r2": (0, 1), "spearman": (-1, 1), "regret": (0, np.inf)}
 _FAMILIES = {"_without_decisions": GRID[:, 2] == 0, "": GRID[:, 2] > 0}
 
 
@@ -93,24 +97,6 @@ def make_tables(study: Study) -> Tables:
     return {"summary": summary, **tables}
 
 
-def over_seeds(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """Each figure's mean and 95% interval. ``r2_seeds`` counts the seeds that define R²."""
-    rows = []
-    for keys, group in table.groupby(by, sort=False):
-        row = dict(zip(by, keys, strict=True))
-        for figure, limits in _RANGES.items():
-            values = group[figure].to_numpy(float)
-            low, high = interval(values, *limits)
-            row |= {figure: mean(values), f"{figure}_low": low, f"{figure}_high": high}
-        rows.append(row | {"seeds": int(group.regret.count()), "r2_seeds": int(group.r2.count())})
-    return pd.DataFrame(rows)
-
-
-def position(weights: Any) -> int:
-    """Where a weighting is in the grid."""
-    return int(np.abs(GRID - weights).sum(axis=1).argmin())
-
-
 def _runs(trial: Trial) -> list[Row]:
     columns = {"source": trial.names, "target_regret": trial.target_regret()}
     for outcome in sorted(trial.study.config.outcomes, reverse=True):
@@ -156,7 +142,7 @@ def _methods(trials: list[Trial], outcome: str, fits: np.ndarray) -> Iterator[Ro
             chosen[f"default{suffix}"] = position(FIXED_WEIGHTS[f"default{suffix}"])
         for method, at in chosen.items():
             figures = {} if at is None else judge(distances[:, at], regrets) | _weights(GRID[at])
-            yield {"method": method, "seed": seed, **dict.fromkeys(_RANGES, np.nan), **figures}
+            yield {"method": method, "seed": seed, **dict.fromkeys(RANGES, np.nan), **figures}
         for method, scores in (
             trial.scores() | {"validation": trial.regrets("validation")}
         ).items():

@@ -10,11 +10,11 @@ import pytest
 import torch
 
 import ptotransfer as pto
-from ptotransfer.cli.study import read_study
 from ptotransfer.experiments.study.building import to_rows, with_code
 from ptotransfer.experiments.study.config import StudyConfig
 from ptotransfer.experiments.study.domains import load_source, load_target
 from ptotransfer.experiments.study.plan import FIXED_WEIGHTS, _jobs, _jobs_per_seed, run_study
+from ptotransfer.experiments.study.reading import read_study
 from ptotransfer.experiments.study.tables import make_tables
 from ptotransfer.experiments.study.training import train
 from ptotransfer.jobs.executors import LocalExecutor
@@ -192,7 +192,7 @@ def test_a_store_of_the_first_release_is_read_whole(tmp_path):
 
 
 def test_the_inventory_presets_constants_bound_the_slopes_of_its_objective():
-    constants, problem = read_study("study/inventory", []).bound, pto.Inventory()
+    constants, problem = read_study("study/inventory", {}).bound, pto.Inventory()
     rng = np.random.default_rng(0)
     predicted, labels, other = rng.dirichlet([0.1] * 5, (3, 20_000))
     nudged = 0.99 * predicted + 0.01 * other

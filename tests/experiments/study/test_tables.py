@@ -8,11 +8,12 @@ from scipy import stats
 
 from ptotransfer.distance.terms import weight_grid
 from ptotransfer.experiments.study.config import StudyConfig
-from ptotransfer.experiments.study.figures import draw_scatters, scatter, where
 from ptotransfer.experiments.study.plan import Study
-from ptotransfer.experiments.study.report import verdict
 from ptotransfer.experiments.study.tables import make_tables
 from ptotransfer.jobs.runner import Outcome
+from ptotransfer.reporting.study.figures import draw_scatters, scatter
+from ptotransfer.reporting.study.tables import where
+from ptotransfer.reporting.study.words import verdict
 from ptotransfer.reporting.style import BLUE, figure
 from ptotransfer.statistics import correlation, interval, judge
 from support.studies import TINY
@@ -130,7 +131,7 @@ def test_the_verdict_says_when_a_high_r2_is_the_wrong_way_round():
     distances = np.repeat(REGRETS[..., None], len(GRID), axis=2)
     right = made_up(distances=distances)
     wrong = made_up(distances=np.stack([distances[0], *(9 - distances[1:])]))
-    right, wrong = (verdict(s, make_tables(s)).split("Against")[1] for s in (right, wrong))
+    right, wrong = (verdict(make_tables(s)).split("Against")[1] for s in (right, wrong))
     assert "no sign" not in right
     assert wrong.startswith(right)
     assert "on 2 of 3 seeds" in wrong

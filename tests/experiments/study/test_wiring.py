@@ -7,12 +7,12 @@ import torch
 import ptotransfer as pto
 from ptotransfer.experiments.study.config import StudyConfig
 from ptotransfer.experiments.study.domains import load_source, load_target
-from ptotransfer.experiments.study.gallery import draw_all
 from ptotransfer.experiments.study.plan import FIXED_WEIGHTS, _jobs, run_study
-from ptotransfer.experiments.study.shifts import draw_disparities
-from ptotransfer.experiments.study.tables import make_tables
+from ptotransfer.experiments.study.run import collect_result
 from ptotransfer.experiments.study.training import _regret
 from ptotransfer.jobs.store import Store
+from ptotransfer.reporting.study.gallery import draw_all
+from ptotransfer.reporting.study.shifts import draw_disparities
 from support.studies import TINY, Plain
 
 
@@ -65,7 +65,7 @@ def test_regret_is_weighted_by_masses():
 
 def test_the_examples_bars_are_what_their_titles_say(tmp_path):
     study = run_study(config(examples=["=1+1", "near"]), Store(tmp_path))
-    example = next(each for each in draw_all(study, make_tables(study)) if each.name == "1-example")
+    example = next(each for each in draw_all(collect_result(study)) if each.name == "1-example")
     bars = {
         axes.get_title("left"): [bar.get_height() for bar in axes.patches]
         for axes in example.drawn.axes

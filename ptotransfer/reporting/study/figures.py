@@ -3,30 +3,25 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ptotransfer.distance.terms import Terms
-from ptotransfer.experiments.study.plan import FIXED_WEIGHTS
-from ptotransfer.experiments.study.tables import GRID, Tables, over_seeds, position
-from ptotransfer.experiments.study.words import OUTCOMES, method_name, two_places
+from ptotransfer.reporting.study.tables import (
+    FIXED_WEIGHTS,
+    GRID,
+    Tables,
+    distances_at,
+    over_seeds,
+    position,
+    where,
+)
+from ptotransfer.reporting.study.words import OUTCOMES, method_name, two_places
 from ptotransfer.reporting.style import BLUE, GRAY, GREEN, INK, ORANGE, RED, figure
 from ptotransfer.reporting.text import cell
 from ptotransfer.statistics import correlation
 
 _CORNERS = np.array([[0.5, 0.75**0.5], [0.0, 0.0], [1.0, 0.0]])
-
-
-def where(table: pd.DataFrame, **values: object) -> pd.DataFrame:
-    """The rows that have the given values."""
-    return table[(table[list(values)] == pd.Series(values)).all(axis=1)]
-
-
-def distances_at(tables: Tables, problem: str, seed: int, weights: Any) -> np.ndarray:
-    """Each source's distance under one weighting."""
-    distances = where(tables["distances"], problem=problem, seed=seed).distance.to_numpy()
-    return distances.reshape(-1, len(GRID))[:, position(weights)]
 
 
 def draw_summary(tables: Tables, problem: str, outcome: str) -> Figure:

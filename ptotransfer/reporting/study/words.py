@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ptotransfer.experiments.study.tables import Tables
+from ptotransfer.reporting.study.tables import Tables, where
 from ptotransfer.reporting.text import MISSING, interval, number
 
 OUTCOMES = {"zero_shot": "zero-shot", "fine_tuned": "after fine-tuning"}
@@ -65,6 +65,28 @@ def undefined_note(part: pd.DataFrame, seeds: int) -> str | None:
         f"R² and Spearman are undefined on {missing} of {seeds} seeds, where every source has the "
         "same regret or too few were trained. The rows that need them leave those seeds out."
     )
+
+
+def verdict(tables: Tables) -> str:
+    """The study in a few sentences for each outcome that sets the sources apart."""
+    summary, seeds, sentences = tables["summary"], tables["seeds"].seed.nunique(), []
+    for outcome in summary.outcome.unique():
+        case = {"problem": summary.problem[0], "outcome": outcome}
+        part = where(summary, **case)
+        r2 = part.set_index("method").r2.map(two_places)
+        if outcome == summary.outcome[0] or part.r2_seeds.max() == seeds:
+            sentences.append(
+                f"Against target regret {OUTCOMES[outcome]}, the distance with tuned weights has "
+                f"R² {r2['tuned_without_decisions']} without decisions and {r2['tuned']} with "
+                f"them. With nothing tuned, it has {r2['default']}, and the default rule "
+                f"{r2['rule_auto']}."
+            )
+            if backwards := (where(tables["seeds"], **case, method="tuned").spearman < 0).sum():
+                sentences.append(
+                    f"R² has no sign: on {backwards} of {seeds} seeds, the tuned "
+                    "distance with decisions puts the worse sources nearer."
+                )
+    return " ".join(sentences)
 
 
 def two_places(value: float) -> str:

@@ -1,6 +1,6 @@
 """A finished study in Weights & Biases: one group, with a run for each source and a summary run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,22 +8,28 @@ import pandas as pd
 import wandb
 
 from ptotransfer.errors import InputError
-from ptotransfer.experiments.study.gallery import Picture
-from ptotransfer.experiments.study.outputs import REPORT
-from ptotransfer.experiments.study.plan import Study
-from ptotransfer.experiments.study.tables import Tables
 from ptotransfer.files import plain
-from ptotransfer.jobs.job import digest
+from ptotransfer.reporting.study.gallery import Picture
+from ptotransfer.reporting.study.result import StudyResult
+from ptotransfer.reporting.study.tables import Tables
 
 _FIGURES = ("r2", "spearman", "regret")
 
 
 def log_study(
-    project: str, folder: Path, study: Study, tables: Tables, pictures: Sequence[Picture]
+    result: StudyResult,
+    pictures: Sequence[Picture],
+    report: Path,
+    *,
+    project: str,
+    group: str,
+    sources: Mapping[str, Any],
 ) -> None:
-    """Log what is in ``folder``. Without a key the runs stay there, offline, for ``wandb sync``."""
-    config = study.config
-    group = f"{config.name}-{digest(config.to_dict())[:8]}"
+    """Log a study whose files stand beside ``report``, with each of the ``sources``' settings.
+
+    Without a key the runs stay in that folder, offline, for ``wandb sync``.
+    """
+    tables, folder = result.tables, report.parent
     try:
         session = wandb.setup().settings
         if session.mode == "online" and not wandb.login(prompt=False, verify=False):
@@ -34,13 +40,13 @@ def log_study(
         shared: dict[str, Any] = {"project": project, "group": group, "dir": folder}
         shared |= {"settings": quiet, "reinit": "create_new"}
         for source, runs in tables["runs"].groupby("source", sort=False):
-            settings = {"source": source, "data": config.source_specs[source]}
+            settings = {"source": source, "data": sources[source]}
             with wandb.init(name=source, job_type="source", config=settings, **shared) as run:
                 _log_source(run, runs)
         with wandb.init(
-            name="summary", job_type="summary", config=config.to_dict(), **shared
+            name="summary", job_type="summary", config=result.settings, **shared
         ) as run:
-            _log_summary(run, folder, tables, pictures)
+            _log_summary(run, report, tables, pictures)
     except wandb.Error as error:
         raise InputError(f"W&B: {error} The results are safe in {folder}.") from error
 
@@ -55,12 +61,13 @@ def _log_source(run: Any, runs: pd.DataFrame) -> None:
     run.summary.update(by_seed.mean().to_dict())
 
 
-def _log_summary(run: Any, folder: Path, tables: Tables, pictures: Sequence[Picture]) -> None:
-    logged: dict[str, Any] = {"report": wandb.Html(folder / REPORT, inject=False)}
+def _log_summary(run: Any, report: Path, tables: Tables, pictures: Sequence[Picture]) -> None:
+    logged: dict[str, Any] = {"report": wandb.Html(report, inject=False)}
     for name, table in tables.items():
         logged[f"tables/{name}"] = wandb.Table(list(table), plain(table.to_numpy(object)))
     for name, _, caption in pictures:
-        logged[f"figures/{name}"] = wandb.Image(folder / "figures" / f"{name}.png", caption=caption)
+        picture = report.parent / "figures" / f"{name}.png"
+        logged[f"figures/{name}"] = wandb.Image(picture, caption=caption)
     for row in tables["summary"].itertuples():
         figures = {name: getattr(row, name) for name in _FIGURES if pd.notna(getattr(row, name))}
         logged |= {f"{row.problem}/{row.outcome}/{row.method}/{k}": v for k, v in figures.items()}

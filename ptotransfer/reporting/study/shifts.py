@@ -9,12 +9,12 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from ptotransfer.distance.ground import Ground
-from ptotransfer.experiments.study.words import two_places
 from ptotransfer.instances import Instances
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.problems.shortest_path import ShortestPath
 from ptotransfer.problems.topk import TopK
 from ptotransfer.reporting.run.maps import draw_map, draw_path
+from ptotransfer.reporting.study.words import two_places
 from ptotransfer.reporting.style import BLUE, INK, ORANGE, figure
 from ptotransfer.reporting.text import cell, number
 from ptotransfer.statistics import correlation

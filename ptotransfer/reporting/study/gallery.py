@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
 from matplotlib.figure import Figure
 
-from ptotransfer.experiments.study import figures, shifts
-from ptotransfer.experiments.study.building import build_problem
-from ptotransfer.experiments.study.domains import load_source, load_target
-from ptotransfer.experiments.study.plan import FIXED_WEIGHTS, Study
-from ptotransfer.experiments.study.tables import Tables, Trial
+from ptotransfer.reporting.study import figures, shifts
+from ptotransfer.reporting.study.result import StudyResult
+from ptotransfer.reporting.study.tables import FIXED_WEIGHTS, distances_at, where
 
 TITLES = {
     "summary": "What foretells transfer",
@@ -24,7 +21,6 @@ TITLES = {
 }
 """Each figure's heading, by the name of its file."""
 
-_SOURCES_DRAWN = 10
 _REDRAWN = "In this figure, a source that takes a seed has the target's, to show the shift alone."
 
 
@@ -36,40 +32,33 @@ class Picture(NamedTuple):
     caption: str
 
 
-def draw_all(study: Study, tables: Tables) -> Iterator[Picture]:
+def draw_all(result: StudyResult) -> Iterator[Picture]:
     """The figures that apply. Those of one case show the first problem and the first seed."""
-    config = study.config
-    (called, spec), seed = next(iter(config.problems.items())), config.seeds[0]
-    trial, problem = Trial(study, called, seed), build_problem(spec)
-    fits = figures.where(tables["weightings"], problem=called).dropna()
-    outcomes = [o for o in config.outcomes if o == config.outcome or o in set(fits.outcome)]
-    shown, target = _examples(trial), load_target(config, seed)
-    names = dict.fromkeys([*trial.names[:_SOURCES_DRAWN], *shown])
-    sources = {name: load_source(config, seed, name, like_target=True).train for name in names}
+    tables, example, seed = result.tables, result.example, result.settings["seeds"][0]
+    problem, sources, summary = example.problem, example.sources, tables["summary"]
+    called, headline = summary.problem[0], result.settings["outcome"]
+    fits = where(tables["weightings"], problem=called).dropna()
+    outcomes = [o for o in summary.outcome.unique() if o == headline or o in set(fits.outcome)]
 
     yield Picture(
         "summary",
-        figures.draw_summary(tables, called, config.outcome),
+        figures.draw_summary(tables, called, headline),
         "A bar is the mean over seeds. Only the rows tuned on the outcome have seen the regrets "
         "that they explain.",
     )
-    trained = {name: trial.result("training on", name) for name in shown[:2]}
-    if shifts.has_curves(problem, target.train) and sum(map(bool, trained.values())) == 2:
-        assert target.test is not None
-        plain, aware = (
-            figures.distances_at(tables, called, seed, w) for w in FIXED_WEIGHTS.values()
-        )
+    if shifts.has_curves(problem, example.train) and len(example.predictions) == 2:
+        runs = where(tables["runs"], problem=called, seed=seed)
+        plain, aware = (distances_at(tables, called, seed, w) for w in FIXED_WEIGHTS.values())
         bars = {
             "Distance\nwithout decisions": plain,
             "Distance\nwith decisions": aware,
-            "Mean regret\nin the target": trial.regrets("zero_shot"),
+            "Mean regret\nin the target": runs.zero_shot_regret.to_numpy(),
         }
-        rows = [trial.names.index(name) for name in trained]
-        predictions = {name: result["prediction"] for name, result in trained.items()}
-        row, values = target.test.take(slice(1)), {k: v[rows] for k, v in bars.items()}
+        rows = [list(runs.source).index(name) for name in example.predictions]
+        row, values = example.test.take(slice(1)), {k: v[rows] for k, v in bars.items()}
         yield Picture(
             "1-example",
-            shifts.draw_example(problem, row, predictions, values),
+            shifts.draw_example(problem, row, example.predictions, values),
             f"The models of two sources choose for the target (seed {seed}, fixed weights). A "
             "useful distance is smaller for the source whose model has less regret.",
         )
@@ -86,15 +75,14 @@ def draw_all(study: Study, tables: Tables) -> Iterator[Picture]:
         "The paper's transferability is a straight-line function of this regret: R² is the same.",
     )
     # The sources here may share the target's training rows, but never its test rows.
-    others = target.test or target.train
     yield Picture(
         "4-disparity",
-        shifts.draw_disparities(problem, sources, others),
+        shifts.draw_disparities(problem, sources, example.test),
         f"A point pairs one of {shifts.PAIRED_ROWS} target rows with one of as many from each of "
         f"{len(sources)} sources (seed {seed}, unscaled). The weaker the correlation, the more the "
         f"decision term says that the label term does not. {_REDRAWN}",
     )
-    if len(config.problems) > 1:
+    if summary.problem.nunique() > 1:
         yield Picture(
             "5-problems",
             figures.draw_problems(tables, seed, outcomes),
@@ -103,7 +91,7 @@ def draw_all(study: Study, tables: Tables) -> Iterator[Picture]:
         )
     yield Picture(
         "6-shifts",
-        shifts.draw_shifts(problem, sources, target.train, shown),
+        shifts.draw_shifts(problem, sources, example.train, example.shown),
         f"How some sources differ from the target (seed {seed}). {_REDRAWN}",
     )
     if "target_rows" in tables:
@@ -113,10 +101,3 @@ def draw_all(study: Study, tables: Tables) -> Iterator[Picture]:
             "The scores see only some of the target's rows, and the regrets stay as they are. "
             "Lines are means over seeds, and bands their 95% intervals.",
         )
-
-
-def _examples(trial: Trial) -> list[str]:
-    """The sources that the config names, or else those with the least and the most regret."""
-    order = np.argsort(np.nan_to_num(trial.regrets("zero_shot"), nan=np.inf), kind="stable")
-    named = [str(name) for name in trial.study.config.examples]
-    return named or [trial.names[order[0]], trial.names[order[-1]]]

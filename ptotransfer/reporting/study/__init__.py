@@ -1,0 +1,1 @@
+"""A study's results as text, figures, an HTML page and W&B runs."""
