@@ -1,6 +1,7 @@
-"""Lightning without its chatter."""
+"""Lightning as a part of a larger program: without its chatter, and without its exits."""
 
 import logging
+import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ _NOT_FOR_USERS = (
     r"GPU available but not used",
     r"Total length of `list` across ranks is zero",
     r"Found \d+ module\(s\) in eval mode",
+    r"`self.log` is called in barebones mode|`Trainer\(barebones=True\)`",
 )
 
 
@@ -33,3 +35,16 @@ def quiet() -> Iterator[None]:
         finally:
             for logger, level in zip(loggers, levels, strict=True):
                 logger.setLevel(level)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Let Ctrl-C in a trainer raise `KeyboardInterrupt`, where Lightning would end the program."""
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SystemExit as stop:
+        if not isinstance(stop.__context__, KeyboardInterrupt):
+            raise
+        signal.signal(signal.SIGINT, on_interrupt)  # Lightning leaves it ignored
+        raise KeyboardInterrupt from None
