@@ -1,9 +1,8 @@
 """One encoding of a table's columns, fitted on training rows and shared by every domain."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, is_dataclass
-from types import UnionType
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from dataclasses import asdict, dataclass
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,6 +14,7 @@ from ptotransfer.tables.columns import Column
 from ptotransfer.tables.encoders import Encoder, fit_encoder, names_the_weekday
 from ptotransfer.tables.limits import MAX_ENCODED_VALUES
 from ptotransfer.tables.names import column_key, quoted
+from ptotransfer.tables.stored import restored
 from ptotransfer.tables.table import Layout, Table
 
 FORMAT = 2
@@ -129,12 +129,12 @@ class Encoding:
         stored = data if isinstance(data, Mapping) else {}
         check_format(stored.get("format"), FORMAT, what)
         try:
-            encoders = [_build(_ENCODERS[each["kind"]], each) for each in stored["encoders"]]
+            encoders = [restored(_ENCODERS[each["kind"]], each) for each in stored["encoders"]]
             if len({column_key(encoder.column) for encoder in encoders}) < len(encoders):
                 raise ValueError("a column is encoded twice")
-            constant = _checked(stored["constant"], tuple[str, ...])
+            constant = restored(tuple[str, ...], stored["constant"])
             layout = stored["layout"] if stored["format"] > 1 else _upgraded(stored["layout"])
-            return cls(_build(Layout, layout), tuple(encoders), constant)
+            return cls(restored(Layout, layout), tuple(encoders), constant)
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"{what} is damaged ({type(error).__name__}: {error}).") from error
 
@@ -152,25 +152,3 @@ def _upgraded(layout: Mapping[str, Any]) -> dict[str, Any]:
     defaults = plain(Layout(labels=("label",), label_shape=(1,)))
     columns = [] if layout["domain"] is None else [layout["domain"]]
     return {**defaults, **layout, "domain_columns": columns}
-
-
-def _build(cls: Any, stored: Mapping[str, Any]) -> Any:
-    hints = {name: hint for name, hint in get_type_hints(cls).items() if name != "kind"}
-    return cls(**{name: _checked(stored[name], hint) for name, hint in hints.items()})
-
-
-def _checked(value: Any, hint: Any) -> Any:
-    """A value of JSON as the type that `hint` names, or a TypeError."""
-    origin, arguments = get_origin(hint), get_args(hint)
-    if origin is UnionType:  # X | None
-        return None if value is None else _checked(value, arguments[0])
-    if is_dataclass(hint):
-        return _build(hint, value)
-    if origin is tuple and isinstance(value, list):
-        if ... in arguments or len(value) == len(arguments):
-            return tuple(_checked(each, arguments[0]) for each in value)
-    elif (origin is Literal and value in arguments) or (
-        origin is None and isinstance(value, int | float if hint is float else hint)
-    ):
-        return value
-    raise TypeError(f"{value!r:.60} is not {hint}")

@@ -1,17 +1,20 @@
 """A table of instances, each with its domain, its date and its place in a file."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ptotransfer.errors import InputError, option, unknown_name
+from ptotransfer.files import plain
 from ptotransfer.tables.columns import Column
 from ptotransfer.tables.names import domain_name, domain_parts, quoted, value_key
 from ptotransfer.tables.sheet import Sheet, cell_text
 from ptotransfer.tables.spacing import Spacing
+from ptotransfer.tables.stored import restored
 
 Date = np.datetime64 | str
 
@@ -147,6 +150,39 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def to_plain(self) -> dict[str, Any]:
+        """The instances as plain data and numeric arrays, for a job. Notes and origins stay out."""
+
+        def column(each: Column) -> list[Any]:
+            values = each.values.astype(np.int64) if each.kind == "date" else each.values
+            return [each.name, each.kind, values, list(each.levels)]
+
+        return {
+            "layout": plain(self.layout),
+            "columns": [column(each) for each in (self.domain, *self.columns)],
+            "dates": None if self.dates is None else self.dates.astype(np.int64),
+            **{name: getattr(self, name) for name in ("labels", "sold_out", "context")},
+        }
+
+    @classmethod
+    def from_plain(cls, data: Mapping[str, Any]) -> "Table":
+        """Undo `to_plain`. The instances are then the rows of "the table", counted from 1."""
+        layout, labels, dates = restored(Layout, data["layout"]), data["labels"], data["dates"]
+        domain, *columns = (
+            Column(name, kind, values.astype("M8[s]") if kind == "date" else values, tuple(levels))
+            for name, kind, values, levels in data["columns"]
+        )
+        shape = labels.shape if layout.long else (len(labels),)
+        lines = 1 + np.indices(shape)[0]
+        return cls(
+            layout=layout,
+            columns=tuple(columns),
+            domain=domain,
+            dates=None if dates is None else dates.astype("M8[s]"),
+            origins=Origins((("the table", "row"),), np.zeros_like(lines), lines),
+            **{name: data[name] for name in ("labels", "sold_out", "context")},
+        )
 
     def warn(self) -> None:
         """Give each note as a warning."""

@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 
 from ptotransfer import InputError, Newsvendor
+from ptotransfer.jobs.job import digest, flatten, unflatten
 from ptotransfer.tables.attributes import read_attributes
 from ptotransfer.tables.encoding import Encoding
 from ptotransfer.tables.labels import check_labels
 from ptotransfer.tables.new_rows import read_new_rows
+from ptotransfer.tables.table import Table
 from support.tables import assert_holds, column, read, read_sales, sales, write
 
 FRAME = sales()
@@ -143,6 +145,22 @@ def test_a_long_tables_context_is_by_item_only_where_items_differ():
     table = read_sales(frame, instance="date", item="product", context=context)
     assert table.context["underage"].tolist() == [[2, 4]] * 84
     assert table.context["capacity"].tolist() == [50] * 84
+
+
+@pytest.mark.parametrize(
+    "roles", [{"where": "product=rye"}, {"instance": "date", "item": "product"}]
+)
+def test_a_table_travels_to_a_job_without_its_place(tmp_path, roles):
+    frame = PRODUCTS.assign(out=PRODUCTS.on_offer, capacity=PRODUCTS.date.dt.day)
+    roles = {**roles, "sold_out": "out", "context": "capacity"}
+    table = read_sales(frame, **roles)
+    back = Table.from_plain(unflatten(*flatten(table.to_plain())))
+    assert Encoding.fit(back) == (encoding := Encoding.fit(table))
+    assert (encoding.features(back) == encoding.features(table)).all()
+    assert (back.dates == table.dates).all()
+    assert (back.domains, back.locate(2)) == (table.domains, "the table, row 3")
+    titled = read_sales(write(tmp_path, "Sales\n" + frame.to_csv(index=False)), **roles)
+    assert digest(back.to_plain()) == digest(table.to_plain()) == digest(titled.to_plain())
 
 
 def test_negative_sales_are_counted_and_can_be_clipped():
