@@ -3,16 +3,19 @@
 import functools
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from ptotransfer.arrays import check_finite, chunks, first_row
-from ptotransfer.errors import ConvergenceError, InputError
+from ptotransfer.errors import ConvergenceError, InputError, option
 from ptotransfer.instances import Context, take_context
+from ptotransfer.problems import BUILT_IN
 from ptotransfer.problems.batching import batched, takes_context
+from ptotransfer.specs import class_path
 
 _SOLVER_SLACK = 1e-3
 """By what share of the objective a decision may beat the optimum before that is suspect."""
@@ -201,10 +204,10 @@ def check_decisions(
 ) -> Tensor:
     """Supplied decisions in the shape of the solver's, provided that they are feasible.
 
-    A problem that does not state its constraints is solved, since only an infeasible decision can
-    beat the optimum. Without labels, only stated constraints can be checked.
+    Any but a built-in problem is also solved, since only an infeasible decision can beat the
+    optimum. Without labels, only what ``feasible`` says can be checked.
     """
-    stated = type(problem).feasible is not DecisionProblem.feasible
+    stated = is_built_in(problem)
     if labels is not None:
         rows = slice(1 if stated else None)
         optimal = problem.solve(labels[rows], context=take_context(context, rows))
@@ -230,6 +233,31 @@ def normalized_regret(regrets: Tensor, optimal_objectives: Tensor) -> float | No
     """Total regret over the total absolute optimal objective, or ``None`` where that is zero."""
     total = float(optimal_objectives.abs().sum())
     return float(regrets.sum()) / total if total > 0 else None
+
+
+@contextmanager
+def explaining_negatives(
+    problem: DecisionProblem, guesses: Tensor, labels: Tensor | None
+) -> Iterator[None]:
+    """Say why a user's solver fails in the block, if ``guesses`` are negative and no label is."""
+    try:
+        yield
+    except Exception as error:
+        if labels is None or is_built_in(problem) or labels.min() < 0 or guesses.min() >= 0:
+            raise
+        raise InputError(
+            f"{type(problem).__name__} failed on negative costs ({type(error).__name__}: {error}). "
+            "No true cost is negative, but a prediction may be, and a loss solves for other costs "
+            "too: SPOPlus for 2 · predictions − labels.",
+            argument="loss",
+            remedy="Have the solver take negative costs as 0, with labels.clamp(min=0). Or end the "
+            f"predictor on a softplus and use {option('loss', 'sfge')}, which keeps their sign.",
+        ) from error
+
+
+def is_built_in(problem: DecisionProblem) -> bool:
+    """Whether the problem is one of `BUILT_IN` itself, with no solver or objective of a user's."""
+    return class_path(type(problem)).removeprefix("ptotransfer.") in BUILT_IN
 
 
 def unsolvable(status: str, row: int) -> InputError:

@@ -1,5 +1,6 @@
 """Any PyEPO model as a problem."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from threading import Lock
 from typing import Any
@@ -11,12 +12,13 @@ from pyepo.model.opt import optModel
 from pyepo.utils import objective_offset, require_linear_objective
 from torch import Tensor
 
-from ptotransfer.arrays import as_tensor
-from ptotransfer.errors import ConvergenceError, InputError
-from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.arrays import as_tensor, moved
+from ptotransfer.errors import ConvergenceError, InputError, numbered
+from ptotransfer.problems.base import TOLERANCE, DecisionProblem
 from ptotransfer.problems.pyepo_specs import build_model, describe_model, with_constraints
 
 _REMEMBERED_VALUES = 1 << 22
+_SOLVER_BACKED = tuple(f"pyepo.model.{name}" for name in ("ort", "grb", "copt", "omo"))
 
 
 class PyEPOProblem(DecisionProblem):
@@ -31,6 +33,8 @@ class PyEPOProblem(DecisionProblem):
     """
 
     linear = True
+    _context_names = ()
+    _constraints = "A decision holds all the model's variables, and meets its constraints."
 
     def __init__(self, model: optModel | dict[str, Any]) -> None:
         self._adopt(build_model(model) if isinstance(model, dict) else model)
@@ -38,11 +42,11 @@ class PyEPOProblem(DecisionProblem):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({type(self.model).__name__}, {self.model.num_cost} costs)"
 
-    def solve(self, labels: Any) -> Any:
+    def solve(self, labels: Any, context: Any = None) -> Any:
         self.check_labels(labels, "labels")
-        costs = self.model._fullCost(labels.detach().cpu().double()).numpy()
-        decisions = np.stack([self._remembered(row.tobytes()) for row in costs])
-        return torch.from_numpy(decisions).to(labels)
+        costs = self.model._fullCost(moved(labels.detach())).numpy()
+        decisions = each_row(lambda row: self._remembered(row.tobytes()), costs)
+        return torch.from_numpy(decisions).to(labels.dtype)
 
     def objective(self, decisions: Any, labels: Any) -> Any:
         costs = self._full_costs(decisions, labels)
@@ -50,6 +54,13 @@ class PyEPOProblem(DecisionProblem):
 
     def pairwise_objective(self, decisions: Tensor, labels: Tensor) -> Tensor:
         return decisions @ self._full_costs(decisions, labels).T + objective_offset(self.model)
+
+    def feasible(self, decisions: Any, context: Any = None) -> Any:
+        self._full_costs(decisions, decisions.new_zeros(1, self.model.num_cost))
+        # A hand-written solver may not take every cost, so nothing can be learned by asking it.
+        if not any(each.__module__.startswith(_SOLVER_BACKED) for each in type(self.model).__mro__):
+            return np.ones(len(decisions), dtype=bool)
+        return np.array([self._among_solutions(row) for row in moved(decisions.detach()).numpy()])
 
     def check_labels(self, labels: Tensor, name: str) -> None:
         if labels.shape[1:] != (self.model.num_cost,):
@@ -66,8 +77,10 @@ class PyEPOProblem(DecisionProblem):
                 decision, _ = self.model.solve()
             except RuntimeError as error:
                 raise ConvergenceError(
-                    f"{type(self.model).__name__} could not be solved: {error} "
-                    "Check that the model is feasible, and bounded whatever the costs."
+                    f"could not be solved by {type(self.model).__name__}: {error}",
+                    argument="labels",
+                    row=0,
+                    remedy="Check that the model is feasible, and bounded whatever the costs.",
                 ) from error
             # A copy, since some solvers write every answer into one buffer.
             return as_tensor(decision, "The model's solution").numpy(force=True).astype(np.float64)
@@ -109,6 +122,32 @@ class PyEPOProblem(DecisionProblem):
         remember = lru_cache(max(1, _REMEMBERED_VALUES // (model.num_cost + 32)))
         self._remembered = remember(lambda costs: self.solve_one(np.frombuffer(costs)))
 
+    def _among_solutions(self, decision: np.ndarray) -> bool:
+        """Whether a decision is a solution or a mixture of some. A model hides its constraints.
+
+        The solver is asked for the solution that goes farthest from those found so far towards
+        the decision. If even that falls short, no solution reaches it. A feasible decision of 0s
+        and 1s is found by the first solve.
+        """
+        from scipy.optimize import nnls
+
+        found, towards = [], 2 * decision - 1
+        slack = TOLERANCE * (1 + np.abs(decision).max())
+        for _ in range(2 * len(decision) + 20):
+            towards = towards / max(np.linalg.norm(towards), 1e-12)
+            try:
+                found.append(self._remembered((-self.sign * towards).tobytes()))
+            except ConvergenceError:  # the solutions have no end that way, which proves nothing
+                break
+            if towards @ (decision - found[-1]) > slack:
+                return False
+            gaps = decision[:, None] - np.transpose(found)
+            shares, _ = nnls(np.vstack([gaps, np.ones(len(found))]), np.eye(len(gaps) + 1)[-1])
+            towards = gaps @ shares / shares.sum()
+            if np.linalg.norm(towards) <= slack:
+                break
+        return True
+
     def _full_costs(self, decisions: Tensor, labels: Tensor) -> Tensor:
         self.check_labels(labels, "labels")
         costs = self.model._fullCost(labels)
@@ -118,3 +157,12 @@ class PyEPOProblem(DecisionProblem):
                 f"needs (n, {costs.shape[1]}): one value for each variable."
             )
         return costs
+
+
+def each_row(solve: Callable[[np.ndarray], np.ndarray], costs: np.ndarray) -> np.ndarray:
+    """The decisions for ``costs (n, d)``, solved one by one. An error names its row."""
+    decisions = []
+    for number, row in enumerate(costs):
+        with numbered([number]):
+            decisions.append(solve(row))
+    return np.stack(decisions)

@@ -13,9 +13,11 @@ from pyepo.model.opt import optModel
 from torch import Tensor
 
 from ptotransfer.arrays import as_float, chunks
-from ptotransfer.errors import InputError
-from ptotransfer.problems.base import DecisionProblem
-from ptotransfer.problems.pyepo import PyEPOProblem
+from ptotransfer.errors import InputError, numbered, option
+from ptotransfer.instances import Context, take_context
+from ptotransfer.problems.base import DecisionProblem, explaining_negatives
+from ptotransfer.problems.graph_path import GraphPath
+from ptotransfer.problems.pyepo import PyEPOProblem, each_row
 from ptotransfer.problems.shortest_path import ShortestPath
 
 
@@ -23,14 +25,18 @@ def as_optmodel(problem: DecisionProblem, shape: Sequence[int]) -> "ProblemModel
     """A linear problem whose labels have ``shape``, in the form that PyEPO's losses take."""
     if isinstance(problem, PyEPOProblem):
         return WrappedModel(problem, shape)
-    return (PathModel if isinstance(problem, ShortestPath) else ProblemModel)(problem, shape)
+    cyclic = isinstance(problem, GraphPath) and not problem._graph.acyclic
+    return (PathModel if cyclic or isinstance(problem, ShortestPath) else ProblemModel)(
+        problem, shape
+    )
 
 
 class ProblemModel(optModel):
     """A linear `DecisionProblem` as an ``optModel`` over flattened labels and decisions.
 
     What the objective charges for a decision alone, such as a path's length, is what PyEPO calls a
-    fixed cost: its *full* costs are the labels plus that.
+    fixed cost: its *full* costs are the labels plus that. If that term is not linear, or differs
+    by instance, the model is `curved`: full costs are then the labels, and values count the term.
 
     Args:
         decision_problem: The problem. (PyEPO reserves ``problem`` for its own modelling language.)
@@ -40,6 +46,10 @@ class ProblemModel(optModel):
     def __init__(self, decision_problem: DecisionProblem, shape: Sequence[int]) -> None:
         self.decision_problem, self.shape = decision_problem, tuple(shape)
         self.modelSense = EPO.MINIMIZE if decision_problem.sign > 0 else EPO.MAXIMIZE
+        self.curved = self._plain = False
+        self.context: Context | None = None
+        self.labels: Tensor | None = None
+        self.interleaved = True  # whether PyEPO lists each row's copies together, or whole batches
         super().__init__()
 
     def get_config(self) -> dict[str, Any]:
@@ -55,7 +65,7 @@ class ProblemModel(optModel):
         self._costs = as_float(c, "costs").numpy(force=True)[None]
 
     def _fullCost(self, pred_cost: Any) -> Any:
-        if not self._fixed.any():
+        if self.curved or not self._fixed.any():
             return pred_cost
         if isinstance(pred_cost, Tensor):
             return pred_cost + torch.from_numpy(self._fixed).to(pred_cost)
@@ -67,47 +77,94 @@ class ProblemModel(optModel):
 
     def solve_batch(self, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Optimal decisions ``(n, d)`` for full costs ``(n, d)``, and their values ``(n,)``."""
-        decisions = self._decide(costs)
-        return decisions, np.einsum("nd,nd->n", costs, decisions)
+        copies = np.arange(len(costs))
+        count = len(costs) if self.labels is None else len(self.labels)
+        rows = copies // max(1, len(costs) // count) if self.interleaved else copies % count
+        context = take_context(self.context, torch.from_numpy(rows))
+        with numbered(rows.tolist()):
+            decisions = self._decide(costs, context)
+        values = np.einsum("nd,nd->n", costs, decisions)
+        return decisions, values + self._alone(decisions, context) if self.curved else values
 
-    def optimum(self, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """The optimal decisions for true, flattened ``labels``, and their values to PyEPO."""
+    def start_batch(
+        self, labels: Tensor, context: Context | None, optimal: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """Take up true, flattened ``labels``. Gives their optima, and the values for SPO+."""
         shaped = labels.reshape(-1, *self.shape)
         self.decision_problem.check_labels(shaped, "labels")
-        decisions = self.decision_problem.solve(shaped).to(labels).reshape(len(labels), -1)
-        return decisions, (self._fullCost(labels) * decisions).sum(dim=1)
+        if optimal is None:
+            optimal = self.decision_problem.solve(shaped, context=context)
+        decisions = optimal.to(labels).reshape(len(labels), -1)
+        self.labels, self.context = labels, context
+        self.curved = self._is_curved(decisions)
+        values = (self._fullCost(labels) * decisions).sum(dim=1)
+        if self.curved:  # SPO+ subtracts this value, and must add the decision's own term
+            values = values - self._alone(decisions, context)
+        return decisions, values
 
     def amap(self, _: object, costs: np.ndarray) -> SimpleNamespace:
         """Stand in for PyEPO's pool of processes, the one place where it hands over a batch."""
         solved = list(zip(*self.solve_batch(costs), strict=True))
         return SimpleNamespace(get=lambda: solved)
 
-    def _decide(self, costs: np.ndarray) -> np.ndarray:
-        labels = (costs - self._fixed.astype(costs.dtype)).reshape(-1, *self.shape)
-        return self.decision_problem.solve(labels).reshape(costs.shape)
+    def _decide(self, costs: np.ndarray, context: Context | None) -> np.ndarray:
+        fixed = 0 if self.curved else self._fixed.astype(costs.dtype)
+        guesses = torch.from_numpy(costs - fixed).reshape(-1, *self.shape)
+        with explaining_negatives(self.decision_problem, guesses, self.labels):
+            decisions = self.decision_problem.decide(guesses, context=context)
+        return decisions.numpy(force=True).reshape(costs.shape)
+
+    def _is_curved(self, decisions: Tensor) -> bool:
+        """Whether the batch's objective is other than ``(labels + fixed costs) · decisions``."""
+        if not self.context and self._plain:
+            return False
+        if decisions.shape[1] != self.num_cost:
+            raise self._not_linear()
+        points = np.random.default_rng(0).random((2, len(decisions), self.num_cost))
+        alone = self._alone(points[0], self.context)
+        if not np.allclose(
+            self._value(*points, self.context), points.prod(axis=0).sum(axis=1) + alone
+        ):
+            raise self._not_linear()
+        slopes = alone - self._alone(0 * points[0], self.context)
+        curved = not np.allclose(slopes, points[0] @ self._fixed)
+        self._plain = not (curved or self.context)
+        return curved
+
+    def _not_linear(self) -> InputError:
+        return InputError(
+            f"{type(self.decision_problem).__name__} says that it is linear, but its objective is "
+            "not labels · decisions plus a term in the decision alone.",
+            argument="loss",
+            remedy=f"Set linear = False on it, and use {option('loss', 'sfge')}.",
+        )
 
     @cached_property
     def _fixed(self) -> np.ndarray:
         """The objective's slope in each entry of the decision when the labels are zero."""
         size = self.num_cost
-        units = (np.eye(rows.stop - rows.start, size, rows.start) for rows in chunks(size, size))
-        constant = self._value(np.zeros(size), np.zeros(size))
-        fixed = np.concatenate([self._value(block, 0 * block) for block in units]) - constant
-        decision, labels = np.random.default_rng(0).random((2, size))
-        if not np.allclose(self._value(decision, labels), decision @ (labels + fixed) + constant):
-            raise InputError(
-                f"{type(self.decision_problem).__name__} says that it is linear, but PyEPO's "
-                "losses need exactly (labels + fixed costs) · decisions. Use regret or mse."
-            )
-        return fixed
 
-    def _value(self, decisions: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        def alone(block: np.ndarray) -> np.ndarray:
+            return self._alone(
+                block, take_context(self.context, torch.zeros(len(block), dtype=torch.long))
+            )
+
+        units = (np.eye(rows.stop - rows.start, size, rows.start) for rows in chunks(size, size))
+        return np.concatenate([alone(block) for block in units]) - alone(np.zeros((1, size)))
+
+    def _alone(self, decisions: Any, context: Context | None) -> Any:
+        """What the objective charges for each decision when the labels are zero."""
+        return self._value(decisions, 0 * decisions, context)
+
+    def _value(self, decisions: Any, labels: Any, context: Context | None) -> Any:
         shape = (-1, *self.shape)
-        return self.decision_problem.objective(decisions.reshape(shape), labels.reshape(shape))
+        return self.decision_problem.objective(
+            decisions.reshape(shape), labels.reshape(shape), context=context
+        )
 
 
 class PathModel(ProblemModel):
-    """The same for `ShortestPath`, where a decision is a path and any further cells.
+    """The same for a grid or a graph with cycles: a decision is a path and any further cells.
 
     PyEPO's losses solve for negative costs too, and need the exact optimum, which the search
     cannot give for paths alone. For this wider set it is every negative cell, and the cheapest path
@@ -115,8 +172,15 @@ class PathModel(ProblemModel):
     be convex, and predictions that start too low would sink to 0.
     """
 
-    def _decide(self, costs: np.ndarray) -> np.ndarray:
-        return np.maximum(super()._decide(costs), costs < 0)
+    def _decide(self, costs: np.ndarray, context: Context | None) -> np.ndarray:
+        if self.labels is not None and (self.labels < 0).any():  # their optima would change too
+            return super()._decide(costs, context)
+        if self.curved:  # each row has a length weight of its own
+            paths = super()._decide(costs, context)
+            return np.maximum(
+                paths, costs + self._alone(1 + 0 * costs, context)[:, None] / self.num_cost < 0
+            )
+        return np.maximum(super()._decide(costs.clip(min=0), context), costs < 0)
 
 
 class WrappedModel(ProblemModel):
@@ -131,5 +195,9 @@ class WrappedModel(ProblemModel):
     def _fullCost(self, pred_cost: Any) -> Any:
         return self.decision_problem.model._fullCost(pred_cost)
 
-    def _decide(self, costs: np.ndarray) -> np.ndarray:
-        return np.stack([self.decision_problem.solve_one(row) for row in costs])
+    def _is_curved(self, decisions: Tensor) -> bool:
+        return False
+
+    def _decide(self, costs: np.ndarray, context: Context | None) -> np.ndarray:
+        with explaining_negatives(self.decision_problem, torch.from_numpy(costs), self.labels):
+            return each_row(self.decision_problem.solve_one, costs)

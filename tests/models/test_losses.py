@@ -56,7 +56,7 @@ def test_what_makes_no_sense_is_refused_with_the_reason(name, problem, options, 
     ("problem", "shape"), [(pto.TopK(), (2, 3)), (pto.ShortestPath(), (2, 3, 3))]
 )
 def test_regret_refuses_decisions_that_jump(problem, shape):
-    with pytest.raises(pto.InputError, match=r"gives no gradient\. Use SPOPlus"):
+    with pytest.raises(pto.InputError, match=r"gives no gradient\. Use loss='SPOPlus'"):
         make_loss("regret", problem)(torch.ones(shape, requires_grad=True), torch.ones(shape))
 
 

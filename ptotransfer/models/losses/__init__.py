@@ -9,38 +9,44 @@ from torch import Tensor, nn
 
 from ptotransfer.errors import InputError, naming, unknown_name
 from ptotransfer.instances import Context
-from ptotransfer.models.losses.base import Loss
+from ptotransfer.models.losses.base import Loss, choose_loss
 from ptotransfer.models.losses.mse import SquaredError
 from ptotransfer.models.losses.newsvendor import NewsvendorCost
 from ptotransfer.models.losses.pyepo import METHODS, PyEPOLoss
 from ptotransfer.models.losses.regret import Regret
+from ptotransfer.models.losses.sfge import ScoreFunction
 from ptotransfer.models.losses.topk import EntropicTopK
 from ptotransfer.problems.base import DecisionProblem
 
 LOSSES: dict[str, Callable[..., Loss]] = {
     "mse": SquaredError,
     "regret": Regret,
+    "sfge": ScoreFunction,
     "newsvendor_cost": NewsvendorCost,
     "entropic_topk": EntropicTopK,
     **{name: partial(PyEPOLoss, name) for name in METHODS},
 }
 
 
-def loss_name(name: str) -> str:
+def loss_name(name: str, problem: DecisionProblem | None = None) -> str:
     """The key of `LOSSES` that ``name`` spells, in any letter case.
+
+    ``"auto"`` is the loss chosen for ``problem``, and stays as it is without one.
 
     >>> loss_name("spo+")
     'SPOPlus'
     """
+    if str(name).casefold() == "auto":
+        return "auto" if problem is None else choose_loss(problem)
     for known in LOSSES:
         if known.casefold() == str(name).casefold().replace("+", "plus"):
             return known
-    raise unknown_name("loss", name, LOSSES)
+    raise unknown_name("loss", name, ["auto", *LOSSES])
 
 
 def make_loss(name: str, problem: DecisionProblem, /, **options: Any) -> Loss:
     """Build the loss called ``name`` for ``problem``, or say why the two do not go together."""
-    build = LOSSES[loss_name(name)]
+    build = LOSSES[loss_name(name, problem)]
     _, *known = inspect.signature(build).parameters.values()
     if not any(each.kind is each.VAR_KEYWORD for each in known):  # else it checks for itself
         with naming(f"The loss {name!r}"):

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from torch import nn
 
+from ptotransfer.errors import option
 from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.problems.cvxpy import CVXPYProblem
+from ptotransfer.problems.newsvendor import Newsvendor
 
 
 class Loss(nn.Module):
@@ -30,3 +34,30 @@ class Loss(nn.Module):
 
     def restore(self, memory: dict[str, Any]) -> None:
         """Go back to what `memory` returned."""
+
+
+def choose_loss(problem: DecisionProblem) -> str:
+    """The name of the loss that ``"auto"`` means for a problem. It may improve between releases.
+
+    >>> choose_loss(Newsvendor(underage=4, overage=1))
+    'newsvendor_cost'
+    """
+    if problem.linear:
+        curved = isinstance(problem, CVXPYProblem) and not problem.model.objective.expr.is_pwl()
+        if not (curved and getattr(problem, "_differentiable", False)):
+            return "SPOPlus"
+    if type(problem).solve is Newsvendor.solve and type(problem).objective is Newsvendor.objective:
+        return "newsvendor_cost"
+    if isinstance(problem, CVXPYProblem) and problem._differentiable:
+        return "regret"
+    return "sfge"
+
+
+def use_instead(problem: DecisionProblem) -> str:
+    """The remedy for a loss that does not suit a problem, as a sentence."""
+    return f"Use {option('loss', choose_loss(problem))}."
+
+
+def noise_seed(seed: int, step: int) -> int:
+    """The seed of one training step's noise, which a resumed run draws again."""
+    return int(np.random.SeedSequence([seed, step]).generate_state(1)[0])

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from ptotransfer.errors import InputError
 from ptotransfer.instances import Context
-from ptotransfer.models.losses.base import Loss
+from ptotransfer.models.losses.base import Loss, use_instead
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.problems.newsvendor import Newsvendor
 
@@ -20,7 +20,9 @@ class NewsvendorCost(Loss):
         if not isinstance(problem, Newsvendor):
             raise InputError(
                 "The loss 'newsvendor_cost' takes the prediction as the order, which suits "
-                f"Newsvendor and not {type(problem).__name__}. Choose another loss."
+                f"Newsvendor and not {type(problem).__name__}.",
+                argument="loss",
+                remedy=use_instead(problem),
             )
 
     def forward(

@@ -1,17 +1,18 @@
 """PyEPO's own losses and layers, over our batched solvers and with a state that can be saved."""
 
 import inspect
+import warnings
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ptotransfer.arrays import check_finite
-from ptotransfer.errors import InputError, check_count, naming, unknown_name
+from ptotransfer.errors import InputError, check_count, naming, option, unknown_name
 from ptotransfer.instances import Context
-from ptotransfer.models.losses.base import Loss
-from ptotransfer.problems.base import DecisionProblem, check_same_shape
+from ptotransfer.models.losses.base import Loss, noise_seed, use_instead
+from ptotransfer.problems.base import DecisionProblem, check_same_shape, is_built_in
+from ptotransfer.problems.batching import as_context
 
 Needs = Literal["optimum", "labels", "decisions", "layer"]
 
@@ -42,6 +43,8 @@ class PyEPOLoss(Loss):
         **options: The class's own arguments, such as ``sigma``, ``lambd`` or ``solve_ratio``.
     """
 
+    uses_optimal = True
+
     def __init__(
         self, name: str, problem: DecisionProblem, /, seed: int | None = None, **options: Any
     ) -> None:
@@ -49,8 +52,9 @@ class PyEPOLoss(Loss):
         if not problem.linear:
             raise InputError(
                 f"The loss {name!r} needs an objective of the form labels · decisions, and that of "
-                f"{type(problem).__name__} is not. Use regret or mse, or, if it is, set "
-                "linear = True on the problem."
+                f"{type(problem).__name__} is not.",
+                argument="loss",
+                remedy=f"{use_instead(problem)} If it is of that form, set linear = True on it.",
             )
         self.name, self.options = name, options
         self.seed = torch.initial_seed() if seed is None else check_count(seed, "seed", minimum=0)
@@ -73,14 +77,18 @@ class PyEPOLoss(Loss):
         method = self._method(labels.shape[1:])
         model = method.optmodel
         costs = labels.to(predictions.dtype).flatten(1)
-        decisions, optimal = model.optimum(costs)
+        context = as_context(context, labels, "labels")
+        decisions, values = model.start_batch(costs, context, optimal)
+        self._check_batch(model.curved, bool(context), pooled=method.solpool is not None)
         self._brief(method, decisions)
         predictions = predictions.flatten(1)
         if METHODS[self.name] == "layer":
             losses = self._through_layer(method, predictions, model._fullCost(costs), decisions)
         else:
-            given = {"optimum": (costs, decisions, optimal[:, None]), "labels": (costs,)}
+            given = {"optimum": (costs, decisions, values[:, None]), "labels": (costs,)}
             losses = method(predictions, *given.get(METHODS[self.name], (decisions,)))
+        if self.name == "SPOPlus":
+            self._check_bound(losses, values)
         if self.training:
             self.steps += 1
             self.solutions, self.adapted = method.solpool, _adapted(method)
@@ -93,6 +101,36 @@ class PyEPOLoss(Loss):
         self.seed, self.steps = int(memory["seed"]), int(memory["steps"])
         self.solutions = memory["solutions"]
         self.adapted = {k: float(v) for k, v in memory["adapted"].items() if k in _ADAPTIVE}
+
+    def _check_batch(self, curved: bool, has_context: bool, *, pooled: bool) -> None:
+        problem = type(self.problem).__name__
+        if pooled and has_context:
+            reason = "reuses one instance's decisions for others, whose context may not allow them"
+        elif curved and (pooled or self.name != "SPOPlus"):
+            reason = f"needs costs alone, and {problem} also charges for the decision itself"
+        else:
+            return
+        raise InputError(
+            f"The loss {self.name!r} {reason}.",
+            argument="loss",
+            remedy=f"Use {option('loss', 'SPOPlus')}, without a solve_ratio.",
+        )
+
+    def _check_bound(self, losses: Tensor, values: Tensor) -> None:
+        """Warn if SPO+ is negative, which it is only when the solver has missed an optimum."""
+        size = values.abs().mean() + losses.abs().mean()
+        if (
+            not is_built_in(self.problem)
+            and "solve_ratio" not in self.options
+            and losses.min() < -0.01 * size
+        ):
+            warnings.warn(
+                f"{type(self.problem).__name__} missed the optimum of 2 · predictions − labels, "
+                "which SPOPlus solves for and which may be negative. A search such as Dijkstra's "
+                "cannot take those costs. If training stalls, end the predictor on a softplus and "
+                f"use {option('loss', 'sfge')}, which keeps their sign.",
+                stacklevel=2,
+            )
 
     def _through_layer(
         self, layer: Any, predictions: Tensor, costs: Tensor, best: Tensor
@@ -114,8 +152,8 @@ class PyEPOLoss(Loss):
 
         parameters = inspect.signature(getattr(pyepo.func, self.name)).parameters
         known = [name for name in parameters if name not in _OURS_TO_SET]
-        for option in self.options.keys() - known:
-            raise unknown_name("option", option, [*known, "seed"])
+        for name in self.options.keys() - known:
+            raise unknown_name("option", name, [*known, "seed"])
         self.options = {key: _DEFAULTS[key] for key in known if key in _DEFAULTS} | self.options
         if "reduction" in parameters:
             self.options["reduction"] = "none"
@@ -132,6 +170,7 @@ class PyEPOLoss(Loss):
             from ptotransfer.problems.pyepo_model import as_optmodel
 
             model = as_optmodel(self.problem, shape)
+            model.interleaved = self.name != "PG"
             dataset = object.__new__(pyepo.data.dataset.optDataset)  # read only to start a pool
             dataset.sols = torch.zeros(1, 1)
             method = getattr(pyepo.func, self.name)(model, dataset=dataset, **self.options)
@@ -147,7 +186,7 @@ class PyEPOLoss(Loss):
         if method.solpool is not None:
             method.solpool = _update_solution_pool(decisions, self.solutions).to(decisions)
         vars(method).update(self.adapted)
-        seed = int(np.random.SeedSequence([self.seed, self.steps]).generate_state(1)[0])
+        seed = noise_seed(self.seed, self.steps)
         method._branch_rng.seed(seed)
         vars(getattr(method, "distribution", method)).update(seed=seed, _gen_cache={})
 

@@ -4,8 +4,8 @@ from torch import Tensor
 
 from ptotransfer.errors import InputError
 from ptotransfer.instances import Context
-from ptotransfer.models.losses.base import Loss
-from ptotransfer.problems.base import check_same_shape, regret_of
+from ptotransfer.models.losses.base import Loss, use_instead
+from ptotransfer.problems.base import check_same_shape, explaining_negatives, regret_of
 
 
 class Regret(Loss):
@@ -21,12 +21,14 @@ class Regret(Loss):
         optimal: Tensor | None = None,
     ) -> Tensor:
         check_same_shape(predictions, labels, "predictions")
-        decisions = self.problem.decide(predictions, context=context)
+        with explaining_negatives(self.problem, predictions, labels):
+            decisions = self.problem.decide(predictions, context=context)
         regrets = regret_of(self.problem, decisions, labels, context, optimal)
         if predictions.requires_grad and not regrets.requires_grad:
-            remedy = "SPOPlus" if self.problem.linear else "mse, or write the problem in torch"
             raise InputError(
                 "The loss 'regret' needs decisions that move smoothly with the predictions, and "
-                f"{type(self.problem).__name__} gives no gradient. Use {remedy}."
+                f"{type(self.problem).__name__} gives no gradient.",
+                argument="loss",
+                remedy=use_instead(self.problem),
             )
         return regrets
