@@ -30,4 +30,5 @@ def at_level(source: Instances, target: Instances) -> Instances:
     if source.labels is None or target.labels is None:
         return source
     factor = label_level(target) / label_level(source)
-    return replace(source, labels=source.labels * factor, decisions=None)
+    labels = moved(source.labels, source.labels.device) * factor
+    return replace(source, labels=labels, decisions=None)

@@ -69,7 +69,7 @@ class WeightedCost:
 
     def blocks(self) -> BlockCost:
         """The cost as transport solvers take it."""
-        return BlockCost(self.shape, self._block)
+        return BlockCost(self.shape, self._block, (self.source.positions, self.target.positions))
 
     def parts(self, coupling: csr_array) -> Terms:
         """What each weighted term costs under a coupling."""

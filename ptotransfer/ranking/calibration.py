@@ -10,12 +10,13 @@ from ptotransfer.arrays import Array, as_tensor, moved
 from ptotransfer.distance.ground import GroundCost
 from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.distance.terms import DEFAULT_WEIGHTS, Terms, weight_grid
-from ptotransfer.errors import InputError, check_count, naming
+from ptotransfer.errors import InputError, check_count, naming, numbered
 from ptotransfer.instances import Instances, check_sources
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.progress import track
 from ptotransfer.ranking.scores import SourceScorer
-from ptotransfer.ranking.sizes import count_rows, with_mass
+from ptotransfer.ranking.sizes import count_rows
+from ptotransfer.transport.masses import normalized
 
 FEWEST_SOURCES = 4
 _MOST_SOURCES, _MOST_TARGETS = 16, 8
@@ -82,7 +83,7 @@ def calibrate(
     measured = None if regrets is None else _checked(regrets, len(names))
     chosen = _participants(names, sizes, check_count(seed, "seed", minimum=0))
     rows, grid = min(_SOURCE_ROWS, int(sizes[chosen].min())), weight_grid()
-    parts = {names[i]: with_mass(sources[names[i]]).sample(rows, seed) for i in chosen}
+    parts = {names[i]: _sample(ground, names[i], sources[names[i]], rows, seed) for i in chosen}
     correlations = []
     for j in track(chosen[:_MOST_TARGETS], "Calibrating", enabled=progress):
         others = {name: part for name, part in parts.items() if name != names[j]}
@@ -97,6 +98,16 @@ def calibrate(
     mean = np.mean(correlations, axis=0)
     best = np.lexsort((np.abs(grid - DEFAULT_WEIGHTS).sum(axis=1), -mean.round(9)))[0]
     return Calibration(Terms(*grid[best].tolist()), float(mean[best]), mean)
+
+
+def _sample(ground: GroundCost, name: str, source: Instances, size: int, seed: int) -> Instances:
+    """Some of a source's rows, checked while an error can still name its row in the whole."""
+    rows = np.flatnonzero(normalized(source.masses, len(source), "masses"))
+    if len(rows) > size:
+        rows = np.sort(np.random.default_rng(seed).choice(rows, size, replace=False))
+    with naming(f"Source {name!r}"), numbered(rows):
+        ground.prepare(sample := source.take(rows), "source")
+    return sample
 
 
 def _participants(names: Sequence[str], sizes: np.ndarray, seed: int) -> np.ndarray:

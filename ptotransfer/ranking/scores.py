@@ -15,7 +15,7 @@ from ptotransfer.distance.ground import (
     check_is_instances,
     shaped_like,
 )
-from ptotransfer.distance.levels import label_level
+from ptotransfer.distance.levels import at_level
 from ptotransfer.distance.result import Distance
 from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.distance.terms import DEFAULT_WEIGHTS
@@ -117,21 +117,13 @@ def score_sources(
     progress: bool = False,
 ) -> SourceScores:
     """The scores of :func:`rank_sources` alone: no plain distance, resampling or notes."""
-    levels, level = label_levels(sources, target) if scale_labels else (None, None)
-    options = DistanceOptions(weights)
-    scorer = SourceScorer(
-        sources, problem, by=by, levels=levels, seed=seed, options=options, keep=False
-    )
-    return scorer.score(target, level, progress=progress)
-
-
-def label_levels(
-    sources: Mapping[str, Instances], target: Instances
-) -> tuple[dict[str, float], float]:
-    """The mean size of each source's labels and of the target's, for :class:`SourceScorer`."""
     check_sources(sources)
     check_is_instances(target, "target")
-    return {name: label_level(source) for name, source in sources.items()}, label_level(target)
+    if scale_labels:
+        sources = {name: at_level(source, target) for name, source in sources.items()}
+    options = DistanceOptions(weights)
+    scorer = SourceScorer(sources, problem, by=by, seed=seed, options=options, keep=False)
+    return scorer.score(target, progress=progress)
 
 
 class SourceScorer:

@@ -18,6 +18,8 @@ TILE_ENTRIES = 2**18
 LARGEST = 1e300  # Potentials are sums of costs, which must not overflow.
 _TILE_COLUMNS = 1024
 
+RowNumbers: TypeAlias = range | np.ndarray
+
 
 class BlockCost(NamedTuple):
     """An ``(n, m)`` cost that is computed a block at a time, and so need never be held whole.
@@ -26,17 +28,20 @@ class BlockCost(NamedTuple):
         shape: The numbers of source and target rows.
         block: From slices of the source's and the target's rows to their costs, on any device.
             It must give the same costs at every call.
+        numbers: What messages call each source row and each target row, if not its position.
     """
 
     shape: tuple[int, int]
     block: Callable[[slice, slice], Tensor]
+    numbers: tuple[RowNumbers, RowNumbers] | None = None
 
     def checked(self) -> "BlockCost":
         """Return the same cost in float64, refusing any block that a solver could not trust."""
+        sources, targets = self.numbers or map(range, self.shape)
 
         def block(rows: slice, columns: slice) -> Tensor:
             costs = self.block(rows, columns).detach().double()
-            finite_magnitude(costs, first=(rows.start, columns.start))
+            finite_magnitude(costs, numbers=(sources[rows], targets[columns]))
             return costs
 
         return BlockCost(self.shape, block)
@@ -93,11 +98,13 @@ def as_costs(values: Array, name: str = "cost", *, ndim: int = 2) -> Tensor:
     return costs
 
 
-def finite_magnitude(costs: Array, name: str = "cost", *, first: tuple[int, int] = (0, 0)) -> float:
+def finite_magnitude(
+    costs: Array, name: str = "cost", *, numbers: tuple[RowNumbers, RowNumbers] | None = None
+) -> float:
     """Return the largest absolute entry of a matrix, refusing NaN and infinities.
 
     POT answers 0.0 for a cost with a NaN row, so no solver sees a matrix that has not been here.
-    For a block, ``first`` gives the row and column at which it starts.
+    For a block, ``numbers`` gives what the user calls its rows and its columns.
     """
     matrix = as_tensor(costs, name)
     low, high = (float(end) for end in matrix.aminmax())
@@ -105,10 +112,12 @@ def finite_magnitude(costs: Array, name: str = "cost", *, first: tuple[int, int]
         return max(-low, high)
     values = moved(matrix).numpy()
     row, column = np.unravel_index((np.abs(values) <= LARGEST).argmin(), values.shape)
+    sources, targets = numbers or map(range, values.shape)
     raise InputError(
-        f"{name} is {values[row, column]} between source row {first[0] + row} and target row "
-        f"{first[1] + column}. Costs must be finite and at most {LARGEST:g}: "
-        "correct or remove those rows."
+        f"{name} is {values[row, column]} between source row {sources[row]} and target row "
+        f"{targets[column]}.",
+        argument=name,
+        remedy=f"Costs must be finite and at most {LARGEST:g}: correct or remove those rows.",
     )
 
 

@@ -4,7 +4,7 @@ from itertools import permutations
 import pandas as pd
 import pytest
 
-from ptotransfer.cli import distance, measuring
+from ptotransfer.ranking import domains
 from support.tables import LEVELS, command, reference_distance, sales
 
 FRAME = sales()
@@ -73,7 +73,7 @@ def test_a_domain_without_labels_is_a_target_but_no_source(run):
 
 def test_threads_give_the_same_answers(run, monkeypatch):
     alone = run("--json")
-    monkeypatch.setattr(measuring, "_THREADED_PAIRS", range(1000))
+    monkeypatch.setattr(domains, "_THREADED_PAIRS", range(1000))
     monkeypatch.setattr("torch.get_num_threads", lambda: 2)
     assert run("--json")[:2] == alone[:2]
 
@@ -91,7 +91,7 @@ def test_threads_give_the_same_answers(run, monkeypatch):
     ],
 )
 def test_mistakes(run, monkeypatch, options, message):
-    monkeypatch.setattr(distance, "MAX_DOMAINS", 3)
+    monkeypatch.setattr(domains, "MAX_DOMAINS", 3)
     status, out, error = run(*options)
     assert (status, out) == (2, "")
     assert message in error

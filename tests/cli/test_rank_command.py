@@ -149,7 +149,11 @@ def test_no_file_is_overwritten_unasked(run, tmp_path):
         (["--ray-address", "auto"], "Add --executor ray"),
     ],
 )
-def test_mistakes(run, options, message):
-    status, out, error = run(*options)
+def test_mistakes(tmp_path, capsys, options, message):
+    FRAME.to_csv(tmp_path / "sales.csv", index=False)
+    usual = {"--target": "17", **dict(zip(SALES_OPTIONS[::2], SALES_OPTIONS[1::2], strict=True))}
+    others = [word for pair in usual.items() if pair[0] != options[0] for word in pair]
+    status = main(["rank", str(tmp_path / "sales.csv"), *others, *options])
+    out, error = capsys.readouterr()
     assert (status, out, error.count("\n")) == (2, "", 1)
     assert message in error

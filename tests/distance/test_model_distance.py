@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ptotransfer as pto
-from ptotransfer.distance.ground import Ground
+from ptotransfer.distance.ground import GroundCost
 from ptotransfer.distance.model import ModelDistance
 from support import oracle
 from support.cases import CASES
@@ -22,7 +22,7 @@ def test_the_model_distance_follows_its_definition(name, labelled):
         oracle.terms(case, source, deciding, "source"), weights / oracle.scales(case, source)
     )
     shown = target if labelled else pto.Instances(target.features)
-    found = ModelDistance(source, shown, Ground(case.problem))(decisions)
+    found = ModelDistance(source, shown, GroundCost(case.problem))(decisions)
     assert found.value == pytest.approx(expected)
     assert found.coupling.shape == (11, 7)
 
@@ -30,7 +30,7 @@ def test_the_model_distance_follows_its_definition(name, labelled):
 def test_a_perfect_model_on_the_source_itself_is_at_zero():
     case = CASES["top 1"]
     data = case.instances(10, seed=0)
-    measure = ModelDistance(data, data, Ground(case.problem))
+    measure = ModelDistance(data, data, GroundCost(case.problem))
     assert measure(case.problem.solve(data.labels)).value == 0
     assert measure(case.problem.solve(-data.labels)).value > 0.1
     with pytest.raises(pto.InputError, match="decisions: row 0"):
@@ -43,7 +43,7 @@ def test_the_source_keeps_its_masses_and_takes_optimal_decisions():
     given = pto.Instances(source.features, source.labels, source.labels < 0, copies)
     decisions = case.problem.solve(target.labels**2)
     found, expected = (
-        ModelDistance(rows, target, Ground(case.problem))(decisions).value
+        ModelDistance(rows, target, GroundCost(case.problem))(decisions).value
         for rows in (given, source.take(np.repeat(range(5), copies)))
     )
     assert found == pytest.approx(expected)

@@ -8,7 +8,6 @@ import pytest
 
 from ptotransfer import InputError
 from ptotransfer.tables import encoding as encoding_module
-from ptotransfer.tables.domains import encode_domains
 from ptotransfer.tables.encoding import Encoding
 from ptotransfer.tables.new_rows import read_new_rows
 from support.tables import read, sales, write
@@ -51,22 +50,10 @@ def test_a_weekday_column_does_not_count_twice(tmp_path):
     assert "weekday" in Encoding.fit(three_days).describe()["date"]
 
 
-def test_domains_share_the_encoding_and_scale_their_own_labels(tmp_path):
-    frame = FRAME.assign(demand=FRAME.demand.where(FRAME.store != "NA"))
-    domains = encode_domains(as_table(tmp_path, frame), scale_labels=True)
-    assert domains.instances["007"].features.equal(domains.instances["Köln"].features)
-    demand = FRAME.demand[FRAME.store == "Köln"]
-    np.testing.assert_allclose(domains.instances["Köln"].labels[:, 0], demand / demand.mean())
-    assert domains.label_scales["Köln"] == pytest.approx(demand.mean())
-    sources, notes = domains.sources_for("17")
-    assert list(sources) == ["007", "Köln"]
-    assert notes == ["Left out as sources, since they have no labels: 'NA'."]
-
-
 def test_an_encoding_too_wide_names_the_column_to_drop(tmp_path, monkeypatch):
     monkeypatch.setattr(encoding_module, "MAX_ENCODED_VALUES", 1000)
     with pytest.raises(InputError, match=r"limit is 1,000.*--ignore date"):
-        encode_domains(as_table(tmp_path))
+        Encoding.fit(table := as_table(tmp_path)).check_fits(table)
 
 
 def test_a_stored_encoding(tmp_path):

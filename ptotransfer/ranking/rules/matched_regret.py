@@ -180,7 +180,7 @@ class Matching:
     ) -> None:
         order = _canonical_order(features, labels)
         order = order[masses[order] > 0]
-        kept = order[_spaced(len(order), most)]
+        kept = order[spaced(len(order), most)]
         self._features, self._metric = features[kept], metric
         self._masses = masses[kept] / masses[kept].max()
         self._choose_costs(labels[kept], reweigh)
@@ -226,7 +226,7 @@ class Matching:
 
         The source's reach is the plain cost within which nine in ten of its rows find another.
         """
-        probes = _spaced(len(labels), _PROBES).to(labels.device)
+        probes = spaced(len(labels), _PROBES).to(labels.device)
         probed = self._plain_costs(self._features[probes])
         self._costs: Costs = self._plain_costs
         self._bandwidth, self._mean_cost, self._reach = 1.0, 1.0, torch.inf
@@ -353,14 +353,14 @@ def _canonical_order(features: Tensor, labels: Tensor) -> Tensor:
     for _ in range(_POWER_STEPS):
         axis = torch.nn.functional.normalize(centered @ axis @ centered, dim=0)
     flat = features.reshape(len(labels), -1)
-    order = fingerprint(flat[:, _spaced(flat.shape[1], _FINGERPRINT_COLUMNS)]).argsort(stable=True)
+    order = fingerprint(flat[:, spaced(flat.shape[1], _FINGERPRINT_COLUMNS)]).argsort(stable=True)
     return order[(labels * axis).sum(dim=1)[order].argsort(stable=True)]
 
 
-def _spaced(count: int, most: int) -> Tensor:
+def spaced(count: int, most: int) -> Tensor:
     """At most ``most`` evenly spaced positions among ``count``.
 
-    >>> _spaced(10, 2).tolist(), _spaced(2, 10).tolist()
+    >>> spaced(10, 2).tolist(), spaced(2, 10).tolist()
     ([2, 7], [0, 1])
     """
     kept = min(count, most)

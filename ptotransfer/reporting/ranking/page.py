@@ -2,16 +2,14 @@
 
 import pandas as pd
 
-from ptotransfer.distance.explain import Explanation, explain
-from ptotransfer.distance.ground import GroundCost
-from ptotransfer.distance.target import PreparedTarget
+from ptotransfer.distance.explain import Explanation
 from ptotransfer.distance.terms import Terms
 from ptotransfer.progress import track
+from ptotransfer.ranking.domains import DomainRanking
 from ptotransfer.reporting import columns, text
 from ptotransfer.reporting.heat_map import heat_map
 from ptotransfer.reporting.page import Page
-from ptotransfer.reporting.ranking import figures, parts
-from ptotransfer.reporting.ranking.summary import RankSummary
+from ptotransfer.reporting.ranking import figures, parts, summary
 from ptotransfer.transport import DEFAULT_MEMORY_GB
 
 _BEST, _WORST = 15, 5
@@ -20,43 +18,39 @@ _COLUMNS_SHOWN, _COLUMNS_IN_DETAIL = 10, 5
 
 
 def ranking_page(
-    summary: RankSummary, *, memory_gb: float = DEFAULT_MEMORY_GB, seed: int = 0
+    found: DomainRanking, *, memory_gb: float = DEFAULT_MEMORY_GB, seed: int = 0
 ) -> Page:
     """Build the page. The best and the worst sources are solved again, for their couplings."""
-    ranking, instances = summary.ranking, summary.domains.instances
-    prepared = PreparedTarget(instances[summary.target], GroundCost(summary.problem), seed=seed)
-    explained = {
-        name: explain(prepared, instances[name], ranking.weights, memory_gb=memory_gb)
-        for name in track(_ends(summary, _BEST, _WORST), "Report")
-    }
-    page = Page(f"Sources for {summary.name(summary.target)}")
-    _add_verdict(page, summary)
-    _add_causes(page, summary, explained)
+    shown = track(_ends(found, _BEST, _WORST), "Report")
+    explained = found.explain(shown, seed=seed, memory_gb=memory_gb)
+    page = Page(f"Sources for {summary.domain_name(found, found.target)}")
+    _add_verdict(page, found)
+    _add_causes(page, found, explained)
     page.heading("The best and the worst in detail")
     page.paragraph(
         "The columns that set a source behind the best come first. Values are mean ± standard "
         "deviation, in the file's units. A row far above the others may be a closed day or a slip."
     )
-    for name in _ends(summary, _BEST_IN_DETAIL, _WORST_IN_DETAIL):
-        _add_source(page, summary, name, explained)
+    for name in _ends(found, _BEST_IN_DETAIL, _WORST_IN_DETAIL):
+        _add_source(page, found, name, explained)
     page.heading("Every source")
-    page.table(*summary.table(), left=(1,))
-    _add_inputs(page, summary)
+    page.table(*summary.score_table(found), left=(1,))
+    _add_inputs(page, found)
     return page
 
 
-def _ends(summary: RankSummary, best: int, worst: int) -> list[str]:
-    names = [line.source for line in summary.ranking.ranking]
+def _ends(found: DomainRanking, best: int, worst: int) -> list[str]:
+    names = [line.source for line in found.ranking.ranking]
     return names[:best] + names[best:][-worst:]
 
 
-def _add_verdict(page: Page, summary: RankSummary) -> None:
-    ranking = summary.ranking
-    page.verdict(summary.verdict)
-    if summary.notes:
-        page.bullets(summary.notes)
+def _add_verdict(page: Page, found: DomainRanking) -> None:
+    ranking = found.ranking
+    page.verdict(summary.verdict(found))
+    if notes := summary.notes(found):
+        page.bullets(notes)
     shown = ranking.ranking[: _BEST + _WORST]
-    caption = summary.legend
+    caption = summary.legend(found)
     if len(shown) < len(ranking.ranking):
         caption = f"The best {len(shown)} of {len(ranking.ranking):,} sources. {caption}"
     if shown[0].first is not None:
@@ -64,20 +58,20 @@ def _add_verdict(page: Page, summary: RankSummary) -> None:
     page.figure(figures.score_chart(shown, [ranking.best, *ranking.tied]), caption)
 
 
-def _add_causes(page: Page, summary: RankSummary, explained: dict[str, Explanation]) -> None:
-    ranking = summary.ranking
+def _add_causes(page: Page, found: DomainRanking, explained: dict[str, Explanation]) -> None:
+    ranking = found.ranking
     which = (
         f"The best {_BEST} and the worst {_WORST}"
         if len(explained) < len(ranking.ranking)
         else "All"
     )
     page.heading("What makes a source far")
+    caveat = " The order follows the score, so a nearer source can rank lower."
     page.paragraph(
         "The distance matches a source's rows with the target's as well as it can, and adds up "
         "how the matches differ: in their features, in their labels, and in what the source's "
         "decision would cost the target. Two of the target's own rows are about 1 apart."
-        + " The order follows the score, so a nearer source can rank lower."
-        * (ranking.by != "distance")
+        + ("" if ranking.by == "distance" else caveat)
     )
     terms = pd.DataFrame(
         [(e.features.sum(), e.labels.sum(), e.decisions) for e in explained.values()],
@@ -86,7 +80,7 @@ def _add_causes(page: Page, summary: RankSummary, explained: dict[str, Explanati
     )
     used = [term for term, weight in ranking.weights._asdict().items() if weight]
     page.figure(figures.term_chart(terms[used]), f"{which} sources, best first, by term.")
-    encoding = summary.domains.encoding
+    encoding = found.domains.encoding
     split = pd.DataFrame({name: parts.column_parts(e, encoding) for name, e in explained.items()}).T
     largest = split.max().nlargest(_COLUMNS_SHOWN)
     shown = split[list(largest.index[largest > 0])].rename_axis("source")
@@ -99,14 +93,14 @@ def _add_causes(page: Page, summary: RankSummary, explained: dict[str, Explanati
 
 
 def _add_source(
-    page: Page, summary: RankSummary, name: str, explained: dict[str, Explanation]
+    page: Page, found: DomainRanking, name: str, explained: dict[str, Explanation]
 ) -> None:
     """A source's columns and rows; for any but the best, beside the best's."""
-    ranking, domains = summary.ranking, summary.domains
-    source, target = domains.tables[name], domains.tables[summary.target]
+    ranking, domains = found.ranking, found.domains
+    source, target = domains.tables[name], domains.tables[found.target]
     place = [line.source for line in ranking.ranking].index(name) + 1
     compared = {"here": name} | ({"with the best source": ranking.best} if place > 1 else {})
-    page.heading(f"{place}. {summary.name(name)}", level=3)
+    page.heading(f"{place}. {summary.domain_name(found, name)}", level=3)
     adds = pd.DataFrame(
         {
             f"adds {where}": parts.column_parts(explained[each], domains.encoding)
@@ -130,13 +124,13 @@ def _add_source(
     page.table(farthest, [*parts.row_header(source), "distance"])
 
 
-def _add_inputs(page: Page, summary: RankSummary) -> None:
-    domains, weights = summary.domains, summary.ranking.weights._asdict()
+def _add_inputs(page: Page, found: DomainRanking) -> None:
+    domains, weights = found.domains, found.ranking.weights._asdict()
     page.heading("What was compared")
     counted = ", ".join(f"{term} {text.percent(weight)}" for term, weight in weights.items())
-    page.paragraph(f"The problem is {summary.problem!r}. The distance's weights are {counted}.")
-    uses = columns.column_uses(domains.encoding, scale_labels=domains.scaled)
+    page.paragraph(f"The problem is {domains.problem!r}. The distance's weights are {counted}.")
+    uses = columns.column_uses(domains.encoding, scale_labels=domains.scale_labels)
     page.table(columns.grouped(uses), columns.HEADER, left=(0, 1))
-    if warnings := domains.tables[summary.target].notes:
+    if warnings := domains.tables[found.target].notes:
         page.heading("Warnings about the table", level=3)
         page.bullets(warnings)

@@ -39,7 +39,7 @@ def worst_rows(table: Table, *figures: np.ndarray) -> Iterator[list[object]]:
     """The rows where the first of ``figures`` is largest: place, date, labels and each figure."""
     for row in np.argsort(-figures[0], kind="stable")[:_ROWS_SHOWN].tolist():
         date = [] if table.dates is None else [_date(table.dates[row])]
-        labels = [float(table.labels[row].mean())] * table.labeled
+        labels = [float(table.labels[row].mean())] if table.labeled else []
         yield [Path(table.locate(row)).name, *date, *labels, *(each[row] for each in figures)]
 
 
@@ -51,7 +51,8 @@ def row_header(table: Table) -> list[str]:
         if table.labels[0].size == 1
         else f"mean {names[0] if len(names) == 1 else 'label'}"
     )
-    return ["where", *["date"] * (table.dates is not None), *[label] * table.labeled]
+    date = [] if table.dates is None else ["date"]
+    return ["where", *date, *([label] if table.labeled else [])]
 
 
 def _typical(column: Column) -> str:

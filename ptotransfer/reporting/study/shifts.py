@@ -8,7 +8,7 @@ import torch
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from ptotransfer.distance.ground import Ground
+from ptotransfer.distance.ground import GroundCost
 from ptotransfer.instances import Instances
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.problems.shortest_path import ShortestPath
@@ -67,7 +67,7 @@ def draw_disparities(
     problem: DecisionProblem, sources: Mapping[str, Instances], target: Instances
 ) -> Figure:
     """The paper's Figure 4: the label term against the decision term, pair by pair."""
-    ground = Ground(problem)
+    ground = GroundCost(problem)
     ours, *theirs = (
         ground.prepare(rows.take(slice(PAIRED_ROWS)), "data")
         for rows in (target, *sources.values())

@@ -8,7 +8,7 @@ import torch
 from scipy.spatial.distance import cdist
 
 import ptotransfer as pto
-from ptotransfer.distance.ground import Ground
+from ptotransfer.distance.ground import GroundCost
 from ptotransfer.distance.watch import best_single_decision
 from support import project
 from support.project import PROBLEM, SOURCE, TARGET, distance, fit, watching
@@ -70,13 +70,13 @@ def test_geomloss_solves_between_data_modules_and_no_test_split_is_built(monkeyp
 
 
 def test_feature_and_label_terms_are_computed_once(monkeypatch):
-    cost, calls = Ground.cost, []
+    cost, calls = GroundCost.cost, []
 
     def spy(ground, term, source, target):
         calls.append((term, len(source.features), len(target.features)))
         return cost(ground, term, source, target)
 
-    monkeypatch.setattr(Ground, "cost", spy)
+    monkeypatch.setattr(GroundCost, "cost", spy)
     targets = {"a": pto.Instances(*TARGET), "b": pto.Instances(*project.rows(9))}
     fit(watching(targets=targets), max_epochs=3)
     for term in ("features", "labels"):
