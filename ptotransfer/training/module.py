@@ -20,7 +20,7 @@ from ptotransfer.problems.base import DecisionProblem, check_same_shape, decisio
 from ptotransfer.specs import Spec, class_path
 from ptotransfer.training import checkpoints
 from ptotransfer.training.correction import attach_stored_correction
-from ptotransfer.training.data.batches import batch_on, context_of, scale_of, split_batch
+from ptotransfer.training.data.batches import context_of, scale_of, split_batch
 from ptotransfer.training.lightning_internals import set_hyperparameters
 from ptotransfer.training.optima import Optima
 from ptotransfer.training.optimizers import Optimization, OptimizerName
@@ -91,7 +91,7 @@ class DecisionFocusedModule(LightningModule):
         self._frozen_layers = [
             each.requires_grad_(False) for each in named_layers(predictor, frozen)
         ]
-        self.loss_name = loss_name(loss) if isinstance(loss, str) else type(loss).__name__
+        self.loss_name = loss_name(loss, problem) if isinstance(loss, str) else type(loss).__name__
         if isinstance(loss, str) and loss.casefold() == "auto":
             rank_zero_info(f"loss='auto' chose {self.loss_name} for {type(problem).__name__}.")
         self.optima = Optima(problem)
@@ -148,13 +148,6 @@ class DecisionFocusedModule(LightningModule):
         scale = self._scale(batch, self._loader("predict_dataloaders", dataloader_idx))
         decisions = self.problem.decide(unscaled(predictions, scale), context=context_of(batch))
         return {"predictions": predictions, "decisions": decisions}
-
-    def transfer_batch_to_device(
-        self, batch: Any, device: torch.device, dataloader_idx: int
-    ) -> Any:
-        if device.type == "mps":  # which has no float64
-            return batch_on(batch, device)
-        return super().transfer_batch_to_device(batch, device, dataloader_idx)
 
     def teardown(self, stage: str) -> None:
         self.optima.clear()

@@ -1,5 +1,7 @@
 """What the module hands to the problem: which rows, how often, in which units and context."""
 
+import logging
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -142,7 +144,19 @@ def test_float64_is_narrowed_before_it_goes_to_a_device_without_it(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "to", to)
     rows = pto.Instances(np.ones((3, 2)), np.ones((3, 1)), context={"cap": np.ones(3)})
     ours = next(iter(pto.InstancesDataModule(rows).train_dataloader()))
-    module, apple = pto.TopKModule(), torch.device("mps")
-    module.transfer_batch_to_device([rows.features, rows.labels], apple, 0)
-    super(pto.DecisionFocusedModule, module).transfer_batch_to_device(ours, apple, 0)
-    assert arrived == [torch.float32] * 5
+    pto.TopKModule().transfer_batch_to_device(ours, torch.device("mps"), 0)
+    assert arrived == [torch.float32] * 3
+
+
+@pytest.mark.filterwarnings("error:You have overridden")
+def test_auto_says_which_loss_it_chose_and_the_checkpoint_keeps_it(caplog, tmp_path):
+    logger = logging.getLogger("lightning.pytorch.utilities.rank_zero")
+    logger.addHandler(caplog.handler)
+    with caplog.at_level(logging.INFO, logger.name):
+        module = pto.TopKModule(loss="auto")
+    logger.removeHandler(caplog.handler)
+    assert "chose SPOPlus for TopK" in caplog.text
+    trainer = quiet_trainer(max_epochs=1)
+    trainer.fit(module, pto.TopKDataModule(items=5, train_size=4, val_size=0))
+    trainer.save_checkpoint(tmp_path / "auto.ckpt")
+    assert torch.load(tmp_path / "auto.ckpt")["ptotransfer"]["loss"]["name"] == "SPOPlus"

@@ -31,8 +31,13 @@ class Batch(tuple[Any, ...]):
     scale: Tensor | None = None
 
     def to(self, device: torch.device | str, **_: Any) -> "Batch":
-        """This batch on ``device``. Lightning calls it, and would otherwise drop the scale."""
-        return batch_on(self, device)
+        """This batch on ``device``, with float64 narrowed if the device has none.
+
+        Lightning calls it, and would otherwise drop the scale.
+        """
+        placed = Batch(map_arrays(partial(moved, device=device, double=False), tuple(self)))
+        placed.scale = self.scale
+        return placed
 
 
 class BatchParts(NamedTuple):
@@ -101,18 +106,6 @@ def batch_loader(
         collate_fn=_collate,
         generator=torch.Generator(),
     )
-
-
-def batch_on(batch: Any, device: torch.device | str) -> Any:
-    """Any batch on ``device``, with float64 narrowed if the device has none."""
-
-    def move(rows: Any) -> Any:
-        return moved(rows, device, double=False) if isinstance(rows, Tensor) else rows
-
-    placed = map_arrays(move, batch)
-    if isinstance(batch, Batch):
-        placed.scale = batch.scale
-    return placed
 
 
 def context_of(batch: Any) -> Context | None:
