@@ -1,6 +1,7 @@
 """A user's arrays, from a file that `numpy.savez` wrote."""
 
 from pathlib import Path
+from typing import Any
 
 from numpy.lib.npyio import NpzFile
 
@@ -12,6 +13,13 @@ _REMEDY = "Write it with numpy.savez(file, features=x, labels=y)."
 
 
 def read_instances(path: str | Path) -> Instances:
+    """The `Instances` in a file, as `read_arguments` finds them."""
+    arguments = read_arguments(path)
+    with naming(str(path)):
+        return Instances(**arguments)
+
+
+def read_arguments(path: str | Path) -> dict[str, Any]:
     """Read ``features`` and any of ``labels``, ``decisions`` and ``masses``, and never a pickle.
 
     An array named like ``context.capacity`` is that entry of the context.
@@ -29,5 +37,4 @@ def read_instances(path: str | Path) -> Instances:
             f"{path} holds {', '.join(arrays) or 'no arrays'}. It needs features, and may have "
             f"{', '.join(known[1:])} and {_CONTEXT}NAME. {_REMEDY}"
         )
-    with naming(str(path)):
-        return Instances(**arrays, context=context or None)
+    return {**arrays, "context": context or None}

@@ -71,6 +71,16 @@ def predict_labels(
     return rows
 
 
+def check_is_model(predict: object) -> None:
+    """Refuse predictions, or a model's name, in place of the model."""
+    if not callable(predict):
+        raise InputError(
+            f"predict is a {type(predict).__name__}.",
+            argument="predict",
+            remedy="Give a module, or a function from a batch of features to predicted labels.",
+        )
+
+
 def run_in_batches(
     model: Model,
     features: Features,

@@ -10,10 +10,14 @@ from ptotransfer.distance.ground import shaped_like
 from ptotransfer.distance.items import ItemLayout, item_layout
 from ptotransfer.instances import Context, Instances, take_context
 from ptotransfer.problems.base import DecisionProblem
-from ptotransfer.ranking.carrying import SCENARIOS, Carrier
-from ptotransfer.ranking.matching import spaced
-from ptotransfer.ranking.pooling import separable
-from ptotransfer.ranking.relevance import spread, standardized
+from ptotransfer.ranking.rules.matched_regret import (
+    SCENARIOS,
+    Matching,
+    deviation,
+    separable,
+    spaced,
+    standardized,
+)
 
 _MOST_COLUMNS = 64
 """Wider rows are replaced by their leading principal components."""
@@ -60,9 +64,9 @@ class RowDescriber:
             self._reduce = reduction(source.features)
             return
         items = self._layout.describe(source.features)
-        self._center, self._unit = items.mean(dim=0), spread(items)
+        self._center, self._unit = items.mean(dim=0), deviation(items)
         # A source row draws from the other half, so that it never meets its own labels.
-        self._carriers = [self._carrier(source.take(slice(half, None, 2))) for half in (1, 0)]
+        self._matchings = [self._matching(source.take(slice(half, None, 2))) for half in (1, 0)]
 
     def describe(self, rows: Instances) -> Described:
         """The part of the description that is the same for every model."""
@@ -87,20 +91,20 @@ class RowDescriber:
         assert self._layout is not None
         return standardized(self._layout.describe(features), self._center, self._unit)
 
-    def _carrier(self, rows: Instances) -> Carrier:
+    def _matching(self, rows: Instances) -> Matching:
         assert rows.labels is not None
         labels = rows.labels.double().reshape(-1, 1)
         masses = torch.ones(len(labels), dtype=torch.float64)
-        return Carrier(self._items(rows.features), labels, masses, torch.cdist, most=_MATCHED_ITEMS)
+        return Matching(self._items(rows.features), labels, masses, torch.cdist, most=_MATCHED_ITEMS)
 
     def _simulate(self, items: Tensor, context: Context | None) -> Simulation:
         assert self._source.labels is not None
         generator = torch.Generator().manual_seed(self._seed)
         drawn = items.new_empty(*items.shape[:2], _DRAWS)
-        for half, carrier in enumerate(self._carriers[: len(items)]):
-            parts = []
-            for carried in carrier.carry(items[half::2].flatten(0, 1)):
-                quantiles = carried.scenarios()[..., 0]
+        for half, matching in enumerate(self._matchings[: len(items)]):
+            own, parts = items[half::2].flatten(0, 1), []
+            for block in matching.blocks(own):
+                quantiles = matching.scenarios(matching.shares(own[block]))[..., 0]
                 picks = torch.randint(SCENARIOS, (len(quantiles), _DRAWS), generator=generator)
                 parts.append(quantiles.gather(1, picks))
             drawn[half::2] = torch.cat(parts).unflatten(0, (-1, items.shape[1]))

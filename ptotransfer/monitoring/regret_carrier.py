@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from ptotransfer.arrays import chunks
-from ptotransfer.ranking.matching import spaced
-from ptotransfer.ranking.relevance import spread, standardized
+from ptotransfer.ranking.rules.matched_regret import deviation, spaced, standardized
 
 _BANDWIDTH = 0.05
 """Of the coupling, as a share of the mean distance between source rows."""
@@ -50,7 +49,7 @@ class RegretCarrier:
 
     def __init__(self, descriptors: Tensor, regrets: Tensor, masses: Tensor) -> None:
         self.mean, self._masses = float(masses @ regrets), masses
-        self._center, self._unit = descriptors.mean(dim=0), spread(descriptors)
+        self._center, self._unit = descriptors.mean(dim=0), deviation(descriptors)
         self._rows = rows = standardized(descriptors, self._center, self._unit)
         probes = spaced(len(rows), _PROBES)
         apart = torch.cdist(rows[probes], rows)

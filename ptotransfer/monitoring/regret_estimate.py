@@ -11,10 +11,11 @@ from scipy import stats
 from torch import Tensor
 
 from ptotransfer.arrays import Array
-from ptotransfer.distance.sample import has_labels, partly_labelled
+from ptotransfer.distance.ground import check_is_instances
+from ptotransfer.distance.sample import has_labels, with_labels
 from ptotransfer.errors import InputError, check_count, naming, numbered
-from ptotransfer.instances import Instances, aligned
-from ptotransfer.models.prediction import Model, predict_labels
+from ptotransfer.instances import Instances
+from ptotransfer.models.prediction import Model, check_is_model, predict_labels
 from ptotransfer.monitoring.descriptors import Described, RowDescriber, reduction
 from ptotransfer.monitoring.regret_carrier import CarriedRegrets, RegretCarrier
 from ptotransfer.problems.base import DecisionProblem, check_is_problem, regret_of
@@ -99,24 +100,32 @@ def estimate_regret(
     check_is_problem(problem)
     check_count(max_instances, "max_instances", minimum=FEWEST_ROWS)
     check_count(seed, "seed", minimum=0)
-    for name, rows in (("source", source), ("target", target)):
-        if not isinstance(rows, Instances):
-            fault = f"{name} is a {type(rows).__name__}."
-            raise InputError(fault, argument=name, remedy="Wrap it as Instances(features=...).")
-    if not callable(predict):
-        raise InputError(f"predict must be a function, not {predict!r}.", argument="predict")
+    check_is_instances(source, "source")
+    check_is_instances(target, "target")
+    check_is_model(predict)
     with naming("source"):
         estimator = RegretEstimator(source.sample(max_instances, seed), problem, seed)
     with naming("target"):
-        target = aligned(target, like=source)
-        known = target.labels if labels is None else partly_labelled(labels, len(target))
+        sample = with_labels(target, labels).aligned(source)
+        target, known = sample.instances, sample.labels
         rows, target = _thinned(target, known, max_instances, seed)
         with numbered(rows):
             prepared = estimator.prepare(target, None if known is None else known[rows])
-    shape = estimator.labels.shape[1:]
-    errors = estimator.fit(predict_labels(predict, estimator.source.features, shape))
+
+    def outputs(rows: Instances) -> ModelOutputs:
+        predictions = predict_labels(predict, rows.features, estimator.labels.shape[1:])
+        return ModelOutputs(predictions, problem.decide(predictions, context=rows.context).double())
+
+    errors = estimator.fit(outputs(estimator.source))
     with naming("target"), numbered(rows):
-        return estimator.estimate(errors, prepared, predict_labels(predict, target.features, shape))
+        return estimator.estimate(errors, prepared, outputs(target))
+
+
+class ModelOutputs(NamedTuple):
+    """What a model predicts for some rows, and what it decides, each ``(n, ...)``."""
+
+    predictions: Tensor
+    decisions: Tensor
 
 
 class PreparedRows(NamedTuple):
@@ -178,27 +187,27 @@ class RegretEstimator:
                     labelled = _solved(replace(rows, labels=given), self.problem)
         return PreparedRows(target, self._describer.describe(target), known, labelled)
 
-    def descriptors(self, described: Described, outputs: Tensor, decisions: Tensor) -> Tensor:
+    def _descriptors(self, described: Described, outputs: Tensor, decisions: Tensor) -> Tensor:
         """Rows' whole descriptions ``(m, d)``, given a model's ``outputs`` as a few columns."""
         if described.simulation is None:
             return torch.cat([described.columns, outputs], dim=1)
         simulated = self._describer.simulated_regrets(described.simulation, decisions)
         return torch.cat([described.columns, simulated[:, None]], dim=1)
 
-    def fit(self, predictions: Tensor) -> ModelErrors:
-        """The errors of a model that predicts these labels for the source, ``(n, ...)``."""
+    def fit(self, outputs: ModelOutputs) -> ModelErrors:
+        """The errors of a model with these outputs on the source."""
+        predictions, decisions = outputs
         source, reduce = self.source, reduction(predictions, _OUTPUT_COLUMNS)
-        decisions = self.problem.solve(predictions, context=source.context).double()
-        descriptors = self.descriptors(self._described, reduce(predictions), decisions)
+        descriptors = self._descriptors(self._described, reduce(predictions), decisions)
         regrets = _regrets(self.problem, decisions, source)
         return ModelErrors(RegretCarrier(descriptors, regrets, row_masses(source)), reduce)
 
     def estimate(
-        self, errors: ModelErrors, target: PreparedRows, predictions: Tensor
+        self, errors: ModelErrors, target: PreparedRows, outputs: ModelOutputs
     ) -> RegretEstimate:
-        """The estimate for the same model, which predicts these labels for the target."""
-        decisions = self.problem.solve(predictions, context=target.instances.context).double()
-        descriptors = self.descriptors(target.described, errors.reduce(predictions), decisions)
+        """The estimate for the same model, which has these outputs on the target."""
+        predictions, decisions = outputs
+        descriptors = self._descriptors(target.described, errors.reduce(predictions), decisions)
         masses, known = row_masses(target.instances), target.known
         open_masses = masses * ~known
         carried = errors.carrier.carry(descriptors, open_masses)

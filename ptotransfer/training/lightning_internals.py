@@ -17,6 +17,21 @@ def set_wandb_mode(logger: Any, mode: str) -> None:
     logger._wandb_init.pop("anonymous", None)  # always passed, and W&B warns that it is obsolete
 
 
+def key_prefix(logger: Any) -> str:
+    """What a ``WandbLogger`` puts before every key."""
+    return str(logger._prefix and logger._prefix + logger.LOGGER_JOIN_CHAR)
+
+
+def uploads_checkpoints(logger: Any) -> bool:
+    """Whether a ``WandbLogger`` was given ``log_model``."""
+    return bool(logger._log_model)
+
+
+def logging_step(trainer: Any) -> int:
+    """The step at which Lightning logs, which counts batches where ``global_step`` counts more."""
+    return int(trainer.fit_loop.epoch_loop._batches_that_stepped)
+
+
 def set_hyperparameters(module: Any, arguments: dict[str, Any]) -> None:
     """Set a module's ``hparams``, to be logged, to plain data.
 

@@ -17,9 +17,9 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset
 
-from ptotransfer.datasets.npz import read_instances
-from ptotransfer.distance.sample import Sample
-from ptotransfer.errors import InputError, numbered
+from ptotransfer.datasets.npz import read_arguments
+from ptotransfer.distance.sample import Sample, with_labels
+from ptotransfer.errors import InputError, naming, numbered
 from ptotransfer.instances import Instances
 from ptotransfer.models.isolation import generators_restored, own_randomness
 from ptotransfer.problems.base import DecisionProblem
@@ -93,21 +93,26 @@ def source_loader(
         return reader.using_loader(data, split, lambda loader, owner: (loader, owner))
 
 
-def as_source(data: Any) -> Any:
-    """``data`` as `Instances`, a dataset, a loader or a data module. No batch is read yet."""
+def as_source(data: Any, *, partial: bool = False) -> Any:
+    """``data`` as `Instances`, a dataset, a loader or a data module. No batch is read yet.
+
+    With ``partial``, a row whose labels are NaN has none, and arrays with such rows give a `Sample`.
+    """
     if isinstance(data, Mapping) and "class_path" in data:
         data = from_spec(data, object, trusted=True)
     if isinstance(data, type):
         name = data.__name__
         raise InputError(f"{name} is a class.", remedy=f"Build it, as in {name}(...).")
     if isinstance(data, str | PathLike) and str(data).lower().endswith(".npz"):
-        return read_instances(str(data))
+        arguments = read_arguments(str(data))
+        with naming(str(data)):
+            return _from_arrays(arguments, partial)
     if _is_array(data):
         return Instances(data)
     if isinstance(data, tuple) and len(data) == 2 and _is_array(data[0]):
-        return Instances(*data)
+        return _from_arrays({"features": data[0], "labels": data[1]}, partial)
     if isinstance(data, Mapping) and "features" in data:
-        return from_spec({"class_path": "Instances", "init_args": data}, Instances)
+        return _from_arrays(data, partial)
     indexable = hasattr(data, "__getitem__") and hasattr(data, "__len__")
     if isinstance(data, Sample | Instances | DataLoader | Dataset) or is_data_module(data):
         return data
@@ -136,6 +141,7 @@ class SourceReader:
         limit: The most rows to read. By default, all.
         seed: Picks the rows of a source that has more.
         problem: A batch that ends in a dict gives as context the entries that it has arguments for.
+        partial: Whether a row whose labels are NaN has none. Otherwise it is refused.
     """
 
     trainer: Any = None
@@ -143,11 +149,13 @@ class SourceReader:
     limit: int = sys.maxsize
     seed: int = 0
     problem: DecisionProblem | None = None
+    partial: bool = False
 
     def read(self, data: Any, split: str) -> Sample:
         """The rows of anything that `as_source` returns. ``split`` applies to a data module."""
-        if isinstance(data, Sample):  # already read
-            return data
+        if isinstance(data, Sample):
+            rows = drawn(len(data.instances), self.limit, self.seed)
+            return data if len(rows) == len(data.instances) else data.take(rows)
         if isinstance(data, Instances):
             rows = drawn(len(data), self.limit, self.seed)
             return Sample(_on_cpu(data if len(rows) == len(data) else data.take(rows)), rows)
@@ -193,8 +201,7 @@ class SourceReader:
         with _validating(self.trainer):
             hooked = (self._hooked(batch, owner) for batch in batches)
             names = inspect.signature(type(self.problem)).parameters if self.problem else ()
-            read, inputs = collect(hooked, self.unpack, self.limit, names)
-        return Sample(read, range(len(read)), inputs)
+            return collect(hooked, self.unpack, self.limit, names, partial=self.partial)
 
     def training_data(self) -> Sample:
         """The rows that the trainer fits on."""
@@ -210,6 +217,15 @@ class SourceReader:
         raise InputError(
             "This run has no training data to measure from.", remedy=f"Set source to {_KINDS}."
         )
+
+    def validation_data(self) -> Sample | None:
+        """The rows that the trainer validates on, if they come from just one loader."""
+        trainer, loaders = self.trainer, self.trainer.val_dataloaders
+        if _is_ours(trainer.datamodule) or loaders is None:
+            offered = has_split(trainer.datamodule, "val")
+            return self.read(trainer.datamodule, "val") if offered else None
+        single = not isinstance(loaders, list | tuple | dict) or len(loaders) == 1
+        return self._from_loader(loaders, trainer.datamodule) if single else None
 
     @property
     def _train_loader(self) -> Any:
@@ -267,6 +283,14 @@ class SourceReader:
             if (chosen := owner if _overrides(owner, hook) else self._module) is not None:
                 batch = getattr(chosen, hook)(batch, *arguments)
         return batch
+
+
+def _from_arrays(arguments: Mapping[str, Any], partial: bool) -> Instances | Sample:
+    given = dict(arguments)
+    labels = given.pop("labels", None) if partial else None
+    rows = from_spec({"class_path": "Instances", "init_args": given}, Instances)
+    sample = with_labels(rows, labels)
+    return sample.instances if sample.some_labels is None else sample
 
 
 def _one_loader(loader: Any) -> DataLoader[Any]:

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ptotransfer.arrays import as_tensor
+from ptotransfer.distance.sample import Sample, with_labels
 from ptotransfer.errors import InputError
 from ptotransfer.instances import Instances
 from ptotransfer.models.prediction import count_rows, map_arrays, named_arrays
@@ -42,32 +43,38 @@ def check_unpack(unpack: Unpack) -> None:
 
 
 def collect(
-    batches: Iterable[Any], unpack: Unpack, limit: int, context_names: Container[str] = ()
-) -> tuple[Instances, list[Any] | None]:
+    batches: Iterable[Any],
+    unpack: Unpack,
+    limit: int,
+    context_names: Container[str] = (),
+    *,
+    partial: bool = False,
+) -> Sample:
     """The first ``limit`` rows of ``batches``, on the CPU. No batch past those is read.
 
     Where a batch's features are a dict or several tensors, the instances hold them side by side,
-    and the second result holds each batch's features as the model takes them.
+    and the sample's ``batches`` hold them as the model takes them. With ``partial``, a row whose
+    labels are NaN has none.
 
     Unless ``unpack`` names the context, it is the entries among ``context_names`` of a dict that
     ends the batch. Any others are somebody's ids and notes.
     """
-    parts, rows = [], 0
+    parts, count = [], 0
     for batch in batches:
-        parts.append(_unpacked(batch, unpack, limit - rows, context_names))
-        rows += count_rows(parts[-1].features)
-        if rows >= limit:
+        parts.append(_unpacked(batch, unpack, limit - count, context_names))
+        count += count_rows(parts[-1].features)
+        if count >= limit:
             break
     if not parts:
         raise InputError("There are no rows.", remedy="Give at least one.")
     features, labels, contexts = zip(*parts, strict=True)
     joined = _joined(labels, "labels") if any(each is not None for each in labels) else None
     context = {name: _joined([each.get(name) for each in contexts], name) for name in contexts[0]}
-    if isinstance(features[0], Tensor):
-        return Instances(_joined(features, "features"), joined, context=context or None), None
-    return Instances(_side_by_side(features, joined), joined, context=context or None), list(
-        features
-    )
+    several = not isinstance(features[0], Tensor)
+    matrix = _side_by_side(features, joined) if several else _joined(features, "features")
+    rows = Instances(matrix, None if partial else joined, context=context or None)
+    sample = with_labels(rows, joined if partial else None)
+    return sample._replace(batches=list(features) if several else None)
 
 
 def _unpacked(batch: Any, unpack: Unpack, limit: int, context_names: Container[str]) -> _Parts:
@@ -180,15 +187,17 @@ def _side_by_side(batches: Sequence[Any], labels: Tensor | None) -> Tensor:
         if parts[0].ndim > 1:
             parts = [pad_sequence([row for part in parts for row in part], batch_first=True)]
         rows = torch.cat(parts).reshape(count, -1)
-        repeats = labels is not None and torch.equal(
-            rows.double(), labels.reshape(count, -1).double()
-        )
-        if not repeats:
+        if labels is None or not _same(rows, labels.reshape(count, -1)):
             columns.append(rows)
     measures = [rows for rows in columns if rows.is_floating_point() or rows.dtype == torch.uint8]
     if not columns:
         raise InputError("unpack gives no features but the labels.", remedy=_UNPACK)
     return torch.cat(measures or columns, dim=1)
+
+
+def _same(rows: Tensor, labels: Tensor) -> bool:
+    alike = rows.shape == labels.shape
+    return alike and torch.allclose(rows.double(), labels.double(), 0, 0, equal_nan=True)
 
 
 def _described(batch: Any) -> str:

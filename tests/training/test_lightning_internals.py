@@ -17,6 +17,13 @@ def test_a_wandb_loggers_modes_are_read_and_set():
     assert internals.wandb_modes(logger) == ["offline"]
 
 
+def test_a_wandb_loggers_prefix_and_uploads_and_a_trainers_step_are_read():
+    plain, given = WandbLogger(), WandbLogger(prefix="a", log_model=True)
+    assert [internals.key_prefix(each) for each in (plain, given)] == ["", "a-"]
+    assert [internals.uploads_checkpoints(each) for each in (plain, given)] == [False, True]
+    assert internals.logging_step(quiet_trainer()) == 0
+
+
 def test_hyperparameters_that_are_set_reach_a_logger(tmp_path):
     class Idle(LightningModule):
         def test_step(self, batch, batch_idx): ...

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
 from ptotransfer.distance.terms import Terms
-from ptotransfer.distance.watch import Pair, Reading
+from ptotransfer.monitoring.measurement import MatchedPair, Measurement
 from ptotransfer.instances import Instances
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.problems.shortest_path import ShortestPath
@@ -24,9 +24,9 @@ _MOST_BARS = 24
 _SIDES = (("source", GRAY), ("target", RED))
 
 
-def draw_pairs(name: str, reading: Reading, problem: DecisionProblem) -> Figure:
-    """A column for each of the worst pairs. ``reading`` must hold at least one."""
-    pairs, source, target = reading.pairs[:_SHOWN], reading.source, reading.target
+def draw_pairs(name: str, measured: Measurement, problem: DecisionProblem) -> Figure:
+    """A column for each of the worst pairs. ``measured`` must hold at least one."""
+    pairs, source, target = measured.pairs[:_SHOWN], measured.source, measured.target
     grids = isinstance(problem, ShortestPath) and target.instances.labels is not None
     maps = grids or as_image(source.instances.features[0]) is not None
     with figure(9.0, 6.6 if maps else 5.2) as drawn:
@@ -41,7 +41,7 @@ def draw_pairs(name: str, reading: Reading, problem: DecisionProblem) -> Figure:
                 _overlay(column[1], [row.labels for row in rows], "label")
                 if isinstance(problem, TopK):
                     _mark_best_items(column[1], rows)
-            column[0].set_title(_heading(pair, reading), fontsize=10)
+            column[0].set_title(_heading(pair, measured), fontsize=10)
         names = ("source", "target") if maps else ("features", "labels")
         for axes, label in zip(grid[:, 0], names, strict=True):
             axes.set_ylabel(label)
@@ -49,11 +49,11 @@ def draw_pairs(name: str, reading: Reading, problem: DecisionProblem) -> Figure:
     return drawn
 
 
-def _heading(pair: Pair, reading: Reading) -> str:
+def _heading(pair: MatchedPair, measured: Measurement) -> str:
     largest = Terms._fields[int(np.argmax(pair.costs))]
     total = sum(pair.costs)
     cause = f", {max(pair.costs) / total:.0%} from {largest}" if total else ""
-    rows = reading.source.rows[pair.source], reading.target.rows[pair.target]
+    rows = measured.source.rows[pair.source], measured.target.rows[pair.target]
     return f"Source row {cell(rows[0])}, target row {cell(rows[1])}\ncost {number(total)}{cause}"
 
 

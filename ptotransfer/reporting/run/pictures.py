@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from ptotransfer.distance.watch import Reading
+from ptotransfer.monitoring.measurement import Measurement
 from ptotransfer.files import atomic_path
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.reporting.run.decisions import draw_decisions
@@ -29,18 +29,18 @@ class Picture(NamedTuple):
 
 
 def draw_pictures(
-    readings: Mapping[str, Reading], history: Mapping[int, Results], problem: DecisionProblem
+    measurements: Mapping[str, Measurement], history: Mapping[int, Results], problem: DecisionProblem
 ) -> Iterator[Picture]:
-    """The pictures for the latest ``readings``, whose figures end ``history``."""
+    """The pictures for the latest ``measurements``, whose figures end ``history``."""
     yield Picture("targets", None, render(draw_targets(list(history.values())[-1][:_MOST_BARS])))
     if len(history) > 1:
         shown = {step: results[:MOST_TARGETS] for step, results in history.items()}
         yield Picture("curves", None, render(draw_curves(shown)))
-    for name, reading in list(readings.items())[:MOST_TARGETS]:
-        if reading.decisions is not None:
-            yield Picture("decisions", name, render(draw_decisions(name, reading, problem)))
-        if reading.pairs:
-            yield Picture("pairs", name, render(draw_pairs(name, reading, problem)))
+    for name, measured in list(measurements.items())[:MOST_TARGETS]:
+        if measured.decisions is not None:
+            yield Picture("decisions", name, render(draw_decisions(name, measured, problem)))
+        if measured.pairs:
+            yield Picture("pairs", name, render(draw_pairs(name, measured, problem)))
 
 
 def save_picture(picture: Picture, folder: Path, prefix: str) -> None:

@@ -1,4 +1,4 @@
-"""What a W&B run receives besides the three curves of each target."""
+"""What a W&B run receives besides the curves that every logger gets."""
 
 from collections.abc import Iterable, Mapping
 from io import BytesIO
@@ -9,53 +9,55 @@ from typing import TYPE_CHECKING, Any
 import wandb
 
 from ptotransfer.distance.terms import Terms
-from ptotransfer.distance.watch import Reading
+from ptotransfer.monitoring.measurement import FIGURES, Measurement
 from ptotransfer.files import plain
 
 if TYPE_CHECKING:
     from ptotransfer.reporting.run.pictures import Picture
 
-_FIGURES = ("distance", "model_distance", "regret")
-_TARGET_COLUMNS = ("instances", *_FIGURES, "baseline_regret")
+_TARGET_COLUMNS = ("instances", *FIGURES, "baseline_regret")
+_BESIDE = ("baseline_regret", "estimated_low", "estimated_high", "uncovered")
+_MOVING = ("model_distance", "regret", "estimated_regret")
 
 
 def define_summaries(run: Any, targets: Iterable[str], prefix: str) -> None:
     """Keep the best and the final value of each curve that moves, for the runs table."""
     step = "global_step" if run.settings.sync_tensorboard else "trainer/global_step"
     for name in targets:
-        if "*" not in name:  # W&B would read a pattern, or refuse the name
-            for figure in ("model_distance", "regret"):
-                run.define_metric(f"{prefix}{figure}/{name}", step, summary="min,last")
+        if "*" not in prefix + name:  # W&B would read a pattern, or refuse the name
+            for figure in _MOVING:
+                key = f"{prefix}{figure}/{name}".replace(".", r"\.")  # a bare dot means nesting
+                run.define_metric(key, step, summary="min,last")
 
 
-def scalars(readings: Mapping[str, Reading]) -> dict[str, float]:
-    """Means over the targets, and each target's baseline and shares."""
-    rows = {name: reading.to_dict() for name, reading in readings.items()}
+def scalars(measurements: Mapping[str, Measurement]) -> dict[str, float]:
+    """Means over the targets, and each target's baseline, interval and shares."""
+    rows = {name: measured.to_dict() for name, measured in measurements.items()}
     values = {}
-    for figure in _FIGURES:
+    for figure in FIGURES:
         if known := [row[figure] for row in rows.values() if row[figure] is not None]:
             values[f"mean_{figure}"] = fmean(known)
-    for name, reading in readings.items():
-        if reading.baseline_regret is not None:
-            values[f"baseline_regret/{name}"] = reading.baseline_regret
-        for key, distance in (("share", reading.distance), ("model_share", reading.model_distance)):
+    for name, measured in measurements.items():
+        row = rows[name]
+        values |= {f"{key}/{name}": row[key] for key in _BESIDE if row[key] is not None}
+        for key, distance in (("share", measured.distance), ("model_share", measured.model_distance)):
             shares = {} if distance is None else distance.shares._asdict()
             values |= {f"{key}/{name}/{term}": share for term, share in shares.items()}
     return values
 
 
-def tables(readings: Mapping[str, Reading]) -> dict[str, wandb.Table]:
+def tables(measurements: Mapping[str, Measurement]) -> dict[str, wandb.Table]:
     """A row for each target, and one for each of its most costly matched pairs."""
     targets = wandb.Table(
         ["target", *_TARGET_COLUMNS, *(f"{term}_share" for term in Terms._fields), "notes"]
     )
     pairs = wandb.Table(["target", "source_row", "target_row", "cost", *Terms._fields])
-    for name, reading in readings.items():
-        row = plain(reading.to_dict())
+    for name, measured in measurements.items():
+        row = plain(measured.to_dict())
         shares = ((row["shares"] or {}).get(term) for term in Terms._fields)
         targets.add_data(name, *map(row.get, _TARGET_COLUMNS), *shares, " ".join(row["notes"]))
-        for source, target, costs in reading.pairs:
-            rows = plain([reading.source.rows[source], reading.target.rows[target]])
+        for source, target, costs in measured.pairs:
+            rows = plain([measured.source.rows[source], measured.target.rows[target]])
             pairs.add_data(name, *rows, sum(costs), *costs)
     return {"tables/targets": targets, "tables/pairs": pairs}
 

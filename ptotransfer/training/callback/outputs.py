@@ -11,8 +11,9 @@ import lightning.pytorch.loggers
 import pytorch_lightning.loggers
 import yaml
 
-from ptotransfer.distance.watch import Reading
+from ptotransfer.monitoring.measurement import Measurement
 from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.training import lightning_internals as internals
 
 _WANDB = (lightning.pytorch.loggers.WandbLogger, pytorch_lightning.loggers.WandbLogger)
 
@@ -32,21 +33,21 @@ class Outputs:
     def define_summaries(self, targets: Mapping[str, Any]) -> None:
         """Tell W&B how to summarise the curves, before any is logged."""
         for logger in self.wandb:
-            own = logger._prefix and logger._prefix + logger.LOGGER_JOIN_CHAR
-            _records().define_summaries(logger.experiment, targets, own + self._prefix)
+            prefix = internals.key_prefix(logger) + self._prefix
+            _records().define_summaries(logger.experiment, targets, prefix)
 
-    def log_scalars(self, readings: Mapping[str, Reading]) -> None:
+    def log_scalars(self, measurements: Mapping[str, Measurement]) -> None:
         """Log the shares, baselines and means, which would crowd any other logger."""
         for logger in self.wandb:
-            self._log(logger, _records().scalars(readings))
+            self._log(logger, _records().scalars(measurements))
 
-    def log_tables(self, readings: Mapping[str, Reading]) -> None:
+    def log_tables(self, measurements: Mapping[str, Measurement]) -> None:
         """Log the tables of targets and of pairs."""
         for logger in self.wandb:
-            self._log(logger, _records().tables(readings))
+            self._log(logger, _records().tables(measurements))
 
     def log_pictures(
-        self, readings: Mapping[str, Reading], history: Mapping[int, Any], problem: DecisionProblem
+        self, measurements: Mapping[str, Measurement], history: Mapping[int, Any], problem: DecisionProblem
     ) -> None:
         """Log the pictures to W&B, and save them beside every log that has a folder."""
         folders = set(self._folders())
@@ -54,7 +55,7 @@ class Outputs:
             return
         from ptotransfer.reporting.run.pictures import draw_pictures, save_picture
 
-        pictures = list(draw_pictures(readings, history, problem))
+        pictures = list(draw_pictures(measurements, history, problem))
         for logger in self.wandb:
             self._log(logger, _records().images(pictures))
         for folder in folders:
@@ -64,12 +65,12 @@ class Outputs:
     def log_artifacts(self, results: object, settings: Mapping[str, Any]) -> None:
         """Log the config and, unless the logger does that itself, the checkpoint."""
         for logger in self.wandb:
-            checkpoint = None if logger._log_model else self._checkpoint()
+            checkpoint = None if internals.uploads_checkpoints(logger) else self._checkpoint()
             _records().log_artifacts(logger.experiment, checkpoint, self._config(settings), results)
 
     def _log(self, logger: Any, values: Mapping[str, Any]) -> None:
         # The step at which Lightning logs the curves. It counts a batch once validation is over.
-        batches = self._trainer.fit_loop.epoch_loop._batches_that_stepped
+        batches = internals.logging_step(self._trainer)
         step = batches if self._trainer.validating else max(batches - 1, 0)
         logger.log_metrics({self._prefix + key: value for key, value in values.items()}, step)
 

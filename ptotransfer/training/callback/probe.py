@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from ptotransfer.arrays import check_finite
 from ptotransfer.distance.sample import Sample
 from ptotransfer.errors import InputError, naming, unknown_name
-from ptotransfer.instances import Instances
 from ptotransfer.models.prediction import Features, predict_labels, run_in_batches
 from ptotransfer.training.private_loaders import DEFAULT_BATCH_SIZE
 
@@ -58,10 +57,8 @@ class Probe:
                 finite=False,
             )
 
-    def embed(self, sample: Sample | Tensor) -> Tensor:
+    def embed(self, sample: Sample) -> Tensor:
         """What is compared in place of the sample's features, shape ``(n, ...)``."""
-        if isinstance(sample, Tensor):
-            sample = Sample(Instances(sample), ())
         if self._embed is None:
             return sample.instances.features
         with self._precision.forward_context():
@@ -96,6 +93,46 @@ class Probe:
         if not outputs:
             raise InputError("the layer is not called when the module predicts")
         return outputs[-1]
+
+
+class LocalFunction:
+    """Stands for a lambda or a nested function in a copy of the callback, since neither pickles.
+
+    A deep copy keeps the function. A pickle loses it, so that saving works all the same.
+    """
+
+    def __init__(self, argument: str, function: Function | None = None) -> None:
+        self._argument, self._function = argument, function
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return type(self), (self._argument,)
+
+    def __deepcopy__(self, memo: object) -> object:
+        return self._function or self
+
+    def restored(self) -> Function:
+        """The function, unless it was lost."""
+        if self._function is None:
+            raise InputError(
+                f"The callback was pickled, and its {self._argument} was a lambda or a nested "
+                "function, which a pickle cannot hold.",
+                argument=self._argument,
+                remedy=f"Set callback.{self._argument} again, or define it with def at the top "
+                "level of a module.",
+            )
+        return self._function
+
+
+def is_local(function: object) -> bool:
+    """Whether this is a function that no import path leads to, or a ``partial`` of one."""
+    inner = function.func if isinstance(function, partial) else function
+    return inspect.isfunction(inner) and "<" in inner.__qualname__
+
+
+def check_function(given: object, name: str) -> None:
+    """Refuse anything but a function, its name or ``None``."""
+    if not (given is None or isinstance(given, str) or callable(given)):
+        raise InputError(f"{name} must be a function or a name, not {given!r}.", argument=name)
 
 
 def _resolved(given: Function | str | None, module: nn.Module, name: str) -> Function | None:

@@ -1,5 +1,0 @@
-"""The former name of `PreparedTarget`."""
-
-from ptotransfer.distance.target import PreparedTarget
-
-Comparison = PreparedTarget
