@@ -17,7 +17,7 @@ import lightning
 
 import ptotransfer as pto
 from benchmarks.harness import Row, duration, threads
-from ptotransfer.distance.watch import Watch
+from ptotransfer.monitoring.measurement import MonitoredTarget
 from ptotransfer.training.callback.probe import Probe
 
 
@@ -56,7 +56,7 @@ def run(quick: bool) -> list[Row]:
         clock.timed(type(callback), "on_train_start", "start"),
         clock.timed(type(callback), "on_validation_epoch_end", "all"),
         clock.timed(Probe, "predict", "prediction"),
-        clock.timed(Watch, "read", "transport"),
+        clock.timed(MonitoredTarget, "measure", "transport"),
     ):
         data = pto.WarcraftDataModule(train_size=maps, val_size=watched)
         data.instances("train"), target.instances("val")  # generating maps is not the callback's

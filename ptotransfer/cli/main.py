@@ -23,6 +23,7 @@ COMMANDS = {
     "rank": ("rank", "Order the sources for a target, best first"),
     "transfer": ("transfer", "Find the best way to learn from the sources, and save that model"),
     "backtest": ("backtest", "Check on past rows whether transfer would have helped"),
+    "drift": ("drift", "Check whether a deployed model needs retraining"),
     "study": ("study", "Relate distance to transfer with trained models"),
     "dashboard": ("dashboard", "Build a W&B workspace for your runs"),
     "example": ("example", "Write real bakery sales as CSV, to try the commands on"),

@@ -7,7 +7,7 @@ from lightning.pytorch.loggers import CSVLogger
 
 import ptotransfer as pto
 from ptotransfer.distance.sample import Sample
-from ptotransfer.distance.watch import Origin, Reading, Watch
+from ptotransfer.monitoring.measurement import Measurement, MonitoredSource, MonitoredTarget
 from ptotransfer.reporting.run.decisions import draw_decisions
 from ptotransfer.reporting.run.maps import as_image, walk
 from ptotransfer.reporting.run.pairs import draw_pairs
@@ -46,9 +46,9 @@ def reading_of(task, rows=7, labelled=True):
 
     source = Sample(pto.Instances(draw(features), draw(labels)), range(rows))
     target = pto.Instances(draw(features), draw(labels) if labelled else None)
-    origin = Origin(source, source.instances.features, problem)
-    watch = Watch(origin, Sample(target, range(100, 200)), target.features, (2, 1, 1), "exact")
-    return watch.read(draw(labels)), problem
+    monitored = MonitoredSource(source, source.instances.features, problem)
+    watch = MonitoredTarget(monitored, Sample(target, range(100, 200)), target.features, (2, 1, 1), "exact")
+    return watch.measure(draw(labels)), problem
 
 
 def line(axes, label):
@@ -114,7 +114,7 @@ def test_a_targets_bar_is_split_by_its_shares():
 
 def test_a_failed_reading_still_has_its_overview():
     good, problem = reading_of("orders")
-    failed = Reading(good.source, good.target)
+    failed = Measurement(good.source, good.target)
     history = {step: [{"target": "a", **failed.to_dict()}] for step in (1, 2)}
     kinds = [picture.kind for picture in draw_pictures({"a": failed}, history, problem)]
     assert kinds == ["targets", "curves"]

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 import ptotransfer as pto
 from ptotransfer.distance.ground import GroundCost
-from ptotransfer.distance.watch import best_single_decision
+from ptotransfer.monitoring.measurement import best_single_decision
 from support import project
 from support.project import PROBLEM, SOURCE, TARGET, distance, fit, watching
 
@@ -62,8 +62,8 @@ def test_geomloss_solves_between_data_modules_and_no_test_split_is_built(monkeyp
 
     assert set(shapes) == {(20, 30)}
     assert len(shapes) >= 3  # the distance, and each epoch's model distance
-    assert callback._readings["far"].distance.solver == "sinkhorn"
-    assert callback._readings["far"].model_distance.solver == "sinkhorn"
+    assert callback._measurements["far"].distance.solver == "sinkhorn"
+    assert callback._measurements["far"].model_distance.solver == "sinkhorn"
     assert set(target._built) == {"val"}
     exact = pto.dataset_distance(source.instances("train"), target.instances("val"), PROBLEM)
     assert callback.results[0]["distance"] == pytest.approx(exact.value, rel=0.01)
@@ -175,7 +175,7 @@ def test_the_costly_pairs_are_the_rows_that_were_spoilt():
     features[7] += 3
     callback = watching(pto.Instances(features, labels))
     fit(callback)
-    reading = callback._readings["north"]
+    reading = callback._measurements["north"]
     worst, second = reading.pairs[:2]
     assert (worst.source, worst.target) == (7, 7)
     assert worst.costs == pytest.approx((40 * reading.distance.value, 0, 0))

@@ -1,0 +1,1 @@
+"""`drift`: later windows against a reference period, to tell whether to retrain."""

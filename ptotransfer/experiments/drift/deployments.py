@@ -1,0 +1,182 @@
+"""The models that `drift` watches, and how each reads its rows and decides for them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ptotransfer.adaptation.bundle import Bundle, read_recent
+from ptotransfer.distance.sample import Sample, scaled_rows
+from ptotransfer.errors import InputError, numbered, option
+from ptotransfer.experiments.drift.periods import Decide, Period, array_period, table_period
+from ptotransfer.instances import Context, take_context
+from ptotransfer.models.prediction import Model, check_is_model, predict_labels
+from ptotransfer.monitoring.regret_estimate import ModelOutputs
+from ptotransfer.problems.base import DecisionProblem, check_is_problem
+from ptotransfer.tables.encoding import Encoding
+from ptotransfer.tables.names import listing
+from ptotransfer.tables.new_rows import read_history
+from ptotransfer.tables.spec import FileOptions
+from ptotransfer.tables.table import Table
+
+
+class TableOptions(NamedTuple):
+    """Which of a table's rows to read, and how its files are written."""
+
+    targets: tuple[str, ...]
+    where: tuple[str, ...]
+    file: FileOptions
+
+
+class Deployment(NamedTuple):
+    """A model in use.
+
+    Attributes:
+        problem: What it decides.
+        read: From the user's rows, their dates and any period read before, to a period.
+        trained_until: The date of the last row that it was trained on, if that is known.
+    """
+
+    problem: DecisionProblem
+    read: Callable[[Any, Any, Period | None], Period]
+    trained_until: np.datetime64 | None = None
+
+
+def bundle_deployment(bundle: Bundle, options: TableOptions, history: Any) -> Deployment:
+    """A bundle, which decides as its ``predict`` would with this ``history``."""
+    contents = bundle.contents
+    recent = None if history is None else read_recent(contents, history, options.file)
+
+    def read(data: Any, dates: Any, _: Period | None) -> Period:
+        table = _read_table(data, dates, bundle.encoding, options, bundle.targets)
+
+        def decide(numbers: np.ndarray, features: Tensor) -> ModelOutputs:
+            found = contents.decide(table.take(numbers), features=features.numpy(), history=recent)
+            return ModelOutputs(*map(torch.tensor, (found.predictions, found.decisions)))
+
+        return table_period(table, bundle.encoding, decide)
+
+    ends = [target.until for target in contents.targets.values() if target.until is not None]
+    return Deployment(bundle.problem, read, max(ends, default=None))
+
+
+def checkpoint_deployment(
+    path: str | Path, problem: DecisionProblem | None, options: TableOptions
+) -> Deployment:
+    """The module in a checkpoint. One that was trained on a table holds its encoding too."""
+    from ptotransfer.training.checkpoints import read_checkpoint
+    from ptotransfer.training.module import DecisionFocusedModule
+
+    given: dict[str, Any] = {} if problem is None else {"problem": problem}
+    module = DecisionFocusedModule.load_from_checkpoint(path, **given)
+    arrays, state = model_deployment(module, module.problem, options), _table_state(read_checkpoint(path))
+    if state is None:
+        return arrays
+    encoding = Encoding.from_dict(state["encoding"], "The checkpoint's encoding")
+
+    def read(data: Any, dates: Any, _: Period | None) -> Period:
+        table = _read_table(data, dates, encoding, options, ())
+        scales = _label_scales(table, state.get("label_scales", {}))
+        context = {name: torch.tensor(values) for name, values in table.context.items()}
+        shape = encoding.layout.label_shape
+        return table_period(table, encoding, _deciding(module, module.problem, context, shape, scales))
+
+    return Deployment(module.problem, read)
+
+
+def model_deployment(predict: Any, problem: Any, options: TableOptions) -> Deployment:
+    """A module or a function, which takes arrays."""
+    check_is_model(predict)
+    check_is_problem(problem)
+
+    def read(data: Any, dates: Any, like: Period | None) -> Period:
+        from ptotransfer.training.sources import SourceReader, as_source
+
+        if isinstance(data, list) and len(data) == 1:  # as the command line gives it
+            (data,) = data
+        named = isinstance(data, str | Path) and Path(data).suffix.lower() != ".npz"
+        if named or isinstance(data, pd.DataFrame | list) or options != TableOptions((), (), FileOptions()):
+            raise InputError(
+                "This model was not trained on a table, so it reads arrays and takes no options "
+                "for tables.",
+                argument="data",
+                remedy="Give one NPZ file, Instances or a (features, labels) pair.",
+            )
+        sample = SourceReader(problem=problem, partial=True).read(as_source(data, partial=True), "test")
+        if sample.batches is not None:
+            fault = "The features are a dict or several tensors."
+            raise InputError(fault, argument="data", remedy="Give them as one array.")
+        if like is not None:
+            sample = _lined_up(sample, like)
+        shape = None if sample.labels is None else sample.labels.shape[1:]
+        return array_period(sample, dates, _deciding(predict, problem, sample.instances.context, shape))
+
+    return Deployment(problem, read)
+
+
+def _lined_up(reference: Sample, later: Period) -> Sample:
+    """The reference with its columns in the later rows' order."""
+    columns = later.instances.columns | ({"labels": later.label_names} if later.label_names else {})
+    like = later.instances.take([0])
+    if later.label_names:
+        like = replace(like, labels=torch.zeros(1, len(later.label_names)), columns=columns)
+    return reference.aligned(like)
+
+
+def _deciding(
+    model: Model,
+    problem: DecisionProblem,
+    context: Context | None,
+    shape: Any,
+    scales: Tensor | None = None,
+) -> Decide:
+    """What runs ``model`` on some rows. ``scales (n,)`` give its labels their units back."""
+
+    def decide(numbers: np.ndarray, features: Tensor) -> ModelOutputs:
+        with numbered(numbers):
+            predictions = predict_labels(model, features, shape)
+            if scales is not None:
+                predictions = scaled_rows(predictions, scales[numbers])
+            decisions = problem.decide(predictions, context=take_context(context, numbers))
+        return ModelOutputs(predictions, decisions)
+
+    return decide
+
+
+def _read_table(
+    data: Any, dates: Any, encoding: Encoding, options: TableOptions, targets: tuple[str, ...]
+) -> Table:
+    if dates is not None:
+        fault = "dates is for arrays, and a table has its own."
+        raise InputError(fault, argument="dates", remedy="Leave it out.")
+    table = read_history(
+        data, encoding, targets=targets, unlabeled=True, where=options.where, file=options.file
+    )
+    table.warn()
+    return table.select(table.find_domains(options.targets, "target")) if options.targets else table
+
+
+def _table_state(checkpoint: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """What a table's data module saved, under its class's name or as a transfer's target."""
+    states = [state for state in checkpoint.values() if isinstance(state, Mapping)]
+    states += [state["target"] for state in states if isinstance(state.get("target"), Mapping)]
+    return next((state for state in states if "encoding" in state), None)
+
+
+def _label_scales(table: Table, stored: Mapping[str, float]) -> Tensor | None:
+    """What each row's labels were divided by in training, if they were."""
+    if all(scale == 1 for scale in stored.values()):
+        return None
+    if unknown := [name for name in table.domains if name not in stored]:
+        raise InputError(
+            f"The model was trained on scaled labels, and has no scale for {listing(unknown)}.",
+            argument="target",
+            remedy=f"Name the domains that it knows with {option('target')}.",
+        )
+    scales = [stored.get(name, 1.0) for name in table.domain.levels]
+    return torch.tensor(scales, dtype=torch.float64)[table.domain.values.astype(np.int64)]

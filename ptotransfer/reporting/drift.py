@@ -1,0 +1,82 @@
+"""What `drift` found, as text."""
+
+from typing import TYPE_CHECKING
+
+from ptotransfer.reporting.text import MISSING, number, paragraph, percent, table
+
+if TYPE_CHECKING:
+    from ptotransfer.experiments.drift.result import ColumnShift, DriftReport, DriftWindow
+
+_MOST_WINDOWS = 20
+_MOST_NAMED = 3
+
+
+def drift_text(report: "DriftReport") -> str:
+    """The reference, a row for each of the latest windows, the verdict and any notes."""
+    first, last = report.reference[0].start, report.reference[-1].end
+    unit = "dates" if isinstance(first, str) else "rows"
+    opening = (
+        f"The reference runs from {'' if unit == 'dates' else 'row '}{first} to {last}, with a mean "
+        f"regret of {number(report.reference_regret)}. A window has {report.window:,} {unit}, and "
+        f"with no shift {percent(report.false_alarm_rate)} of windows raise an alarm."
+    )
+    if len(report.windows) > _MOST_WINDOWS:
+        opening += f" These are the last {_MOST_WINDOWS} of {len(report.windows):,}."
+    rows = [
+        (
+            f"{window.start} to {window.end}",
+            window.regret,
+            window.estimated_regret,
+            "ALARM" if window.alarm else MISSING,
+            window.shift,
+            ", ".join(each.column for each in window.columns[:_MOST_NAMED]),
+        )
+        for window in report.windows[-_MOST_WINDOWS:]
+    ]
+    header = ("window", "regret", "estimated", "alarm", "shift", "columns that moved")
+    shown = table(rows, header, left=(0, 3, 4, 5))
+    ending = map(paragraph, (f"{headline(report)} {_explanation(report)}", *report.notes))
+    return "\n\n".join([paragraph(opening), shown, *ending])
+
+
+def headline(report: "DriftReport") -> str:
+    """The answer to "do I need to retrain?", in a few words."""
+    if not report.alarm:
+        return "No need to retrain."
+    return "Retrain." if report.deciding.test == "regret" else "Check the data, or retrain."
+
+
+def _explanation(report: "DriftReport") -> str:
+    window = report.deciding
+    when = f"From {'' if isinstance(window.start, str) else 'row '}{window.start} to {window.end}"
+    if window.test == "regret":
+        figure = f"regret was {number(window.regret)}"
+    else:
+        figure = f"too few rows have labels, and the estimated regret is {number(window.estimated_regret)}"
+    sentences = [f"{when}, {figure}, against {number(report.reference_regret)} in the reference."]
+    if window.domains:
+        sentences.append(f"It rose most in {', '.join(window.domains)}.")
+    return " ".join([*sentences, *_causes(window)])
+
+
+def _causes(window: "DriftWindow") -> list[str]:
+    moved = {
+        matters: "; ".join([_move(c) for c in window.columns if c.changes_decisions == matters][:_MOST_NAMED])
+        for matters in (True, False)
+    }
+    causes = []
+    if window.shift == "labels":
+        causes.append("No shift in the features explains that, so the labels have changed.")
+    elif moved[True]:
+        causes.append(f"What moved, and changes decisions: {moved[True]}.")
+    elif window.shift == "decisions":
+        causes.append("The decisions have moved, though no single column accounts for it.")
+    if moved[False]:
+        causes.append(f"What moved, and hardly changes decisions: {moved[False]}.")
+    return causes
+
+
+def _move(shift: "ColumnShift") -> str:
+    if shift.mean is None or shift.reference_mean is None:
+        return shift.column
+    return f"{shift.column}, from a mean of {number(shift.reference_mean)} to {number(shift.mean)}"
