@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ptotransfer.arrays import Names, as_tensor, check_finite, column_names, column_order, first_row, moved
+from ptotransfer.arrays import (
+    Names,
+    as_tensor,
+    check_finite,
+    column_names,
+    column_order,
+    first_row,
+    moved,
+)
 from ptotransfer.errors import InputError
 from ptotransfer.instances import Instances, aligned
 

@@ -95,7 +95,9 @@ class RowDescriber:
         assert rows.labels is not None
         labels = rows.labels.double().reshape(-1, 1)
         masses = torch.ones(len(labels), dtype=torch.float64)
-        return Matching(self._items(rows.features), labels, masses, torch.cdist, most=_MATCHED_ITEMS)
+        return Matching(
+            self._items(rows.features), labels, masses, torch.cdist, most=_MATCHED_ITEMS
+        )
 
     def _simulate(self, items: Tensor, context: Context | None) -> Simulation:
         assert self._source.labels is not None

@@ -255,7 +255,9 @@ def best_single_decision(source: Instances, problem: DecisionProblem) -> Tensor:
 def _compared(rows: PreparedInstances, other: PreparedInstances | None = None) -> np.ndarray:
     """The positions of as many ``rows`` as `MOST_SOLVES` allows against ``other`` or themselves."""
     other = rows if other is None else other
-    counts = [len(distinct_contexts(s.context)[1].unique()) if s.context else 0 for s in (rows, other)]
+    counts = [
+        len(distinct_contexts(s.context)[1].unique()) if s.context else 0 for s in (rows, other)
+    ]
     if max(counts[0] * len(other), counts[1] * len(rows)) <= MOST_SOLVES:
         return rows.positions
     return rows.sample(max(MOST_SOLVES // max(counts), math.isqrt(MOST_SOLVES)), 0).positions

@@ -61,7 +61,9 @@ def _explanation(report: "DriftReport") -> str:
 
 def _causes(window: "DriftWindow") -> list[str]:
     moved = {
-        matters: "; ".join([_move(c) for c in window.columns if c.changes_decisions == matters][:_MOST_NAMED])
+        matters: "; ".join(
+            [_move(c) for c in window.columns if c.changes_decisions == matters][:_MOST_NAMED]
+        )
         for matters in (True, False)
     }
     causes = []

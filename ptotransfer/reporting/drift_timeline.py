@@ -36,7 +36,9 @@ def draw_timeline(report: "DriftReport") -> Figure:
             axes.axvspan(start, stop, color=GRAY, alpha=0.12, lw=0, label="reference", zorder=0)
         if isinstance(report.windows[0].start, str):
             locator = dates.AutoDateLocator()
-            panels[-1].xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+            panels[-1].xaxis.set(
+                major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator)
+            )
         else:
             panels[-1].set_xlabel("row")
         alarms = sum(window.alarm for window in report.windows)
@@ -72,8 +74,12 @@ def _columns(axes: Any, report: "DriftReport", names: Sequence[str]) -> None:
     for window in report.windows:
         start, stop = _places([window.start, window.end])
         for shift in (each for each in window.columns if each.column in names):
-            color, label = (ORANGE, "changes decisions") if shift.changes_decisions else (GRAY, "harmless")
-            axes.barh(names.index(shift.column), stop - start or 1, 0.6, start, color=color, label=label)
+            color, label = (
+                (ORANGE, "changes decisions") if shift.changes_decisions else (GRAY, "harmless")
+            )
+            axes.barh(
+                names.index(shift.column), stop - start or 1, 0.6, start, color=color, label=label
+            )
     axes.set_yticks(range(len(names)), [cell(name)[:_LONGEST_NAME] for name in names])
     axes.set(title="Columns that moved", ylim=(len(names) - 0.4, -0.6))
     axes.use_sticky_edges = False

@@ -47,7 +47,9 @@ def reading_of(task, rows=7, labelled=True):
     source = Sample(pto.Instances(draw(features), draw(labels)), range(rows))
     target = pto.Instances(draw(features), draw(labels) if labelled else None)
     monitored = MonitoredSource(source, source.instances.features, problem)
-    watch = MonitoredTarget(monitored, Sample(target, range(100, 200)), target.features, (2, 1, 1), "exact")
+    watch = MonitoredTarget(
+        monitored, Sample(target, range(100, 200)), target.features, (2, 1, 1), "exact"
+    )
     return watch.measure(draw(labels)), problem
 
 

@@ -17,10 +17,11 @@ from ptotransfer.cli.lightning.app import App
 from ptotransfer.cli.lightning.options import CHECKPOINT, CONFIG, METRICS, command_line
 from ptotransfer.cli.lightning.stored import epochs_done, stands_alone
 from ptotransfer.distance.dataset import dataset_distance
-from ptotransfer.distance.watch import best_single_decision
+from ptotransfer.distance.sample import Sample
 from ptotransfer.errors import naming
 from ptotransfer.instances import Instances
 from ptotransfer.models.predictors import starts_of
+from ptotransfer.monitoring.measurement import best_single_decision
 from ptotransfer.reporting.text import cell, paragraph, table
 from ptotransfer.training.callback.callback import DecisionDistanceCallback
 from ptotransfer.training.callback.probe import Probe
@@ -154,7 +155,7 @@ class _Scorer:
 
     def _distance(self, data: Any) -> float:
         source, target = (
-            replace(rows, features=self.probe.embed(rows.features))
+            replace(rows, features=self.probe.embed(Sample(rows, ())))
             for rows in (self.source, self.reader.read(data, self.split).instances)
         )
         weights, solver = self.settings.weights, self.settings.solver

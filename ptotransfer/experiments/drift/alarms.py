@@ -110,7 +110,9 @@ def judge_windows(
     own_moves = distribution_shifts(decisions[0], decisions[0], blocks, blocks)[0]
     figures = blocks.means(before.regrets).tolist(), (own_moves / usual_move.limit(rate)).tolist()
     shown = tuple(
-        ReferenceBlock(time_label(reference.times[start]), time_label(reference.times[stop - 1]), *each)
+        ReferenceBlock(
+            time_label(reference.times[start]), time_label(reference.times[stop - 1]), *each
+        )
         for start, stop, *each in zip(blocks.starts, blocks.stops, *figures, strict=True)
     )
     notes = _notes(count, judged)

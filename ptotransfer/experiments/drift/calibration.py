@@ -38,7 +38,13 @@ def window_length(reference: np.ndarray, later: np.ndarray, given: int | None) -
     dated = reference.dtype.kind == "M"
     unit = "dates" if dated else "rows"
     if given is None:
-        week = int(np.median(np.searchsorted(reference, reference + _WEEK) - np.arange(len(reference)))) if dated else 0
+        week = (
+            int(
+                np.median(np.searchsorted(reference, reference + _WEEK) - np.arange(len(reference)))
+            )
+            if dated
+            else 0
+        )
         fitting = [k * week for k in (4, 2) if _USUAL_BLOCKS * k * week <= len(reference)]
         usual = fitting[0] if fitting else week or max(len(reference) // _UNDATED_BLOCKS, 1)
         length = min(usual, len(later), max(len(reference) // FEWEST_BLOCKS, 1))
@@ -116,7 +122,9 @@ class UsualRange:
         """From sliding windows' ``figures``, where the reference is ``blocks`` windows long."""
         roots = np.cbrt(figures[np.isfinite(figures)])
         spread = roots.std() * np.sqrt((blocks + 1) / (blocks - 1))
-        return cls(roots.mean(), max(spread, 1e-6 * roots.mean(), 1e-30), blocks - 1, roots.max() ** 3)
+        return cls(
+            roots.mean(), max(spread, 1e-6 * roots.mean(), 1e-30), blocks - 1, roots.max() ** 3
+        )
 
     def p_value(self, figure: float, share: float = 1.0) -> float:
         """The chance of so high a figure with no shift, in a window with a ``share`` of its rows."""
@@ -157,4 +165,6 @@ def distribution_shifts(
         seen += np.abs(windows.means(parts[1] - center)).sum(axis=1)
     # What is left of rounding must not pass for a shift in a column that is constant.
     rounding = 1e-9 * float(reference.abs().max())
-    return np.where(usual > rounding, usual, 0) / (1 - blocks.shares()), np.where(seen > rounding, seen, 0)
+    return np.where(usual > rounding, usual, 0) / (1 - blocks.shares()), np.where(
+        seen > rounding, seen, 0
+    )

@@ -44,7 +44,7 @@ class ColumnTests:
             usual, seen = distribution_shifts(before, after, blocks, windows)
             found = UsualRange.of(usual, count)
             limit = max(found.limit(rate / len(reference.columns)), found.largest)
-            deviation = before[:_MOST_ROWS * 8].flatten(0, -2).double().std(dim=0, correction=0)
+            deviation = before[: _MOST_ROWS * 8].flatten(0, -2).double().std(dim=0, correction=0)
             for index in np.flatnonzero(seen > limit):
                 self._moved[index][name] = float(seen[index]) / (float(deviation.sum()) or 1.0)
 
@@ -69,7 +69,10 @@ class ColumnTests:
             _, otherwise = window.decide(window.numbers, self._undone(features, name, random))
             values = problem.objective(otherwise, predictions, context=context)
             effect = float((values - actual).abs().mean())
-            means = self._mean(self._reference, name, slice(None)), self._mean(self._later, name, rows)
+            means = (
+                self._mean(self._reference, name, slice(None)),
+                self._mean(self._later, name, rows),
+            )
             found.append(ColumnShift(name, sizes[name], effect, effect > MATERIAL * regret, *means))
         return tuple(sorted(found, key=lambda shift: -shift.effect))
 

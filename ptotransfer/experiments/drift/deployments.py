@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ptotransfer.adaptation.bundle import Bundle, read_recent
+from ptotransfer.adaptation.bundle import Bundle
 from ptotransfer.distance.sample import Sample, scaled_rows
 from ptotransfer.errors import InputError, numbered, option
 from ptotransfer.experiments.drift.periods import Decide, Period, array_period, table_period
@@ -49,6 +49,8 @@ class Deployment(NamedTuple):
 
 def bundle_deployment(bundle: Bundle, options: TableOptions, history: Any) -> Deployment:
     """A bundle, which decides as its ``predict`` would with this ``history``."""
+    from ptotransfer.adaptation.bundle import read_recent
+
     contents = bundle.contents
     recent = None if history is None else read_recent(contents, history, options.file)
 
@@ -74,7 +76,10 @@ def checkpoint_deployment(
 
     given: dict[str, Any] = {} if problem is None else {"problem": problem}
     module = DecisionFocusedModule.load_from_checkpoint(path, **given)
-    arrays, state = model_deployment(module, module.problem, options), _table_state(read_checkpoint(path))
+    arrays, state = (
+        model_deployment(module, module.problem, options),
+        _table_state(read_checkpoint(path)),
+    )
     if state is None:
         return arrays
     encoding = Encoding.from_dict(state["encoding"], "The checkpoint's encoding")
@@ -84,7 +89,9 @@ def checkpoint_deployment(
         scales = _label_scales(table, state.get("label_scales", {}))
         context = {name: torch.tensor(values) for name, values in table.context.items()}
         shape = encoding.layout.label_shape
-        return table_period(table, encoding, _deciding(module, module.problem, context, shape, scales))
+        return table_period(
+            table, encoding, _deciding(module, module.problem, context, shape, scales)
+        )
 
     return Deployment(module.problem, read)
 
@@ -100,21 +107,29 @@ def model_deployment(predict: Any, problem: Any, options: TableOptions) -> Deplo
         if isinstance(data, list) and len(data) == 1:  # as the command line gives it
             (data,) = data
         named = isinstance(data, str | Path) and Path(data).suffix.lower() != ".npz"
-        if named or isinstance(data, pd.DataFrame | list) or options != TableOptions((), (), FileOptions()):
+        if (
+            named
+            or isinstance(data, pd.DataFrame | list)
+            or options != TableOptions((), (), FileOptions())
+        ):
             raise InputError(
                 "This model was not trained on a table, so it reads arrays and takes no options "
                 "for tables.",
                 argument="data",
                 remedy="Give one NPZ file, Instances or a (features, labels) pair.",
             )
-        sample = SourceReader(problem=problem, partial=True).read(as_source(data, partial=True), "test")
+        sample = SourceReader(problem=problem, partial=True).read(
+            as_source(data, partial=True), "test"
+        )
         if sample.batches is not None:
             fault = "The features are a dict or several tensors."
             raise InputError(fault, argument="data", remedy="Give them as one array.")
         if like is not None:
             sample = _lined_up(sample, like)
         shape = None if sample.labels is None else sample.labels.shape[1:]
-        return array_period(sample, dates, _deciding(predict, problem, sample.instances.context, shape))
+        return array_period(
+            sample, dates, _deciding(predict, problem, sample.instances.context, shape)
+        )
 
     return Deployment(problem, read)
 

@@ -164,7 +164,9 @@ def comparable(
     The reference keeps its labelled rows, less those of training if it can spare them. Both keep
     the domains that they share, since a large one that came or went would pass for a shift.
     """
-    shaped_like(later.instances.features, reference.instances.features, "The features", "the reference's")
+    shaped_like(
+        later.instances.features, reference.instances.features, "The features", "the reference's"
+    )
     kept, notes = has_labels(reference.labels).numpy(), []
     if reference.dated and trained is not None and (seen := reference.times <= trained).any():
         if len(np.unique(reference.times[kept & ~seen])) >= _ENOUGH_TIMES:

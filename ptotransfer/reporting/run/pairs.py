@@ -8,8 +8,8 @@ from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
 from ptotransfer.distance.terms import Terms
-from ptotransfer.monitoring.measurement import MatchedPair, Measurement
 from ptotransfer.instances import Instances
+from ptotransfer.monitoring.measurement import MatchedPair, Measurement
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.problems.shortest_path import ShortestPath
 from ptotransfer.problems.topk import TopK

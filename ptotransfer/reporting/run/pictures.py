@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from ptotransfer.monitoring.measurement import Measurement
 from ptotransfer.files import atomic_path
+from ptotransfer.monitoring.measurement import Measurement
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.reporting.run.decisions import draw_decisions
 from ptotransfer.reporting.run.pairs import draw_pairs
@@ -29,7 +29,9 @@ class Picture(NamedTuple):
 
 
 def draw_pictures(
-    measurements: Mapping[str, Measurement], history: Mapping[int, Results], problem: DecisionProblem
+    measurements: Mapping[str, Measurement],
+    history: Mapping[int, Results],
+    problem: DecisionProblem,
 ) -> Iterator[Picture]:
     """The pictures for the latest ``measurements``, whose figures end ``history``."""
     yield Picture("targets", None, render(draw_targets(list(history.values())[-1][:_MOST_BARS])))

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import wandb
 
 from ptotransfer.distance.terms import Terms
-from ptotransfer.monitoring.measurement import FIGURES, Measurement
 from ptotransfer.files import plain
+from ptotransfer.monitoring.measurement import FIGURES, Measurement
 
 if TYPE_CHECKING:
     from ptotransfer.reporting.run.pictures import Picture
@@ -40,7 +40,10 @@ def scalars(measurements: Mapping[str, Measurement]) -> dict[str, float]:
     for name, measured in measurements.items():
         row = rows[name]
         values |= {f"{key}/{name}": row[key] for key in _BESIDE if row[key] is not None}
-        for key, distance in (("share", measured.distance), ("model_share", measured.model_distance)):
+        for key, distance in (
+            ("share", measured.distance),
+            ("model_share", measured.model_distance),
+        ):
             shares = {} if distance is None else distance.shares._asdict()
             values |= {f"{key}/{name}/{term}": share for term, share in shares.items()}
     return values

@@ -47,7 +47,10 @@ class Outputs:
             self._log(logger, _records().tables(measurements))
 
     def log_pictures(
-        self, measurements: Mapping[str, Measurement], history: Mapping[int, Any], problem: DecisionProblem
+        self,
+        measurements: Mapping[str, Measurement],
+        history: Mapping[int, Any],
+        problem: DecisionProblem,
     ) -> None:
         """Log the pictures to W&B, and save them beside every log that has a folder."""
         folders = set(self._folders())
