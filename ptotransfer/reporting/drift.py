@@ -16,9 +16,9 @@ def drift_text(report: "DriftReport") -> str:
     first, last = report.reference[0].start, report.reference[-1].end
     unit = "dates" if isinstance(first, str) else "rows"
     opening = (
-        f"The reference runs from {'' if unit == 'dates' else 'row '}{first} to {last}, with a mean "
-        f"regret of {number(report.reference_regret)}. A window has {report.window:,} {unit}, and "
-        f"with no shift {percent(report.false_alarm_rate)} of windows raise an alarm."
+        f"The reference runs from {'' if unit == 'dates' else 'row '}{first} to {last}, with a "
+        f"mean regret of {number(report.reference_regret)}. A window has {report.window:,} {unit}, "
+        f"and with no shift {percent(report.false_alarm_rate)} of windows raise an alarm."
     )
     if len(report.windows) > _MOST_WINDOWS:
         opening += f" These are the last {_MOST_WINDOWS} of {len(report.windows):,}."
@@ -52,7 +52,8 @@ def _explanation(report: "DriftReport") -> str:
     if window.test == "regret":
         figure = f"regret was {number(window.regret)}"
     else:
-        figure = f"too few rows have labels, and the estimated regret is {number(window.estimated_regret)}"
+        estimate = number(window.estimated_regret)
+        figure = f"too few rows have labels, and the estimated regret is {estimate}"
     sentences = [f"{when}, {figure}, against {number(report.reference_regret)} in the reference."]
     if window.domains:
         sentences.append(f"It rose most in {', '.join(window.domains)}.")

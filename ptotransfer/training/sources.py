@@ -96,7 +96,7 @@ def source_loader(
 def as_source(data: Any, *, partial: bool = False) -> Any:
     """``data`` as `Instances`, a dataset, a loader or a data module. No batch is read yet.
 
-    With ``partial``, a row whose labels are NaN has none, and arrays with such rows give a `Sample`.
+    With ``partial``, a row whose labels are NaN has none, and such arrays give a `Sample`.
     """
     if isinstance(data, Mapping) and "class_path" in data:
         data = from_spec(data, object, trusted=True)

@@ -91,7 +91,7 @@ class Windows:
         return len(self.starts)
 
     def means(self, values: Tensor) -> np.ndarray:
-        """Each window's weighted mean of ``values (n, ...)``. It is NaN where a window has no mass."""
+        """Each window's weighted mean of ``values (n, ...)``. It is NaN where there is no mass."""
         weights = self.masses.reshape(-1, *[1] * (values.ndim - 1))
         return (self._sums(weights * values) / self._sums(weights)).numpy()
 
@@ -127,7 +127,7 @@ class UsualRange:
         )
 
     def p_value(self, figure: float, share: float = 1.0) -> float:
-        """The chance of so high a figure with no shift, in a window with a ``share`` of its rows."""
+        """The chance of so high a figure with no shift, on a ``share`` of a window's rows."""
         score = (np.cbrt(figure) - self.center) / self.spread * np.sqrt(share)
         return float(stats.t.sf(score, self.freedom))
 

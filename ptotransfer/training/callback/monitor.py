@@ -167,7 +167,7 @@ class Monitor:
         return rows
 
     def _has_held_out(self) -> bool:
-        """Validation rows are read when first needed: Lightning may not have their loader before."""
+        """Validation rows are read when first needed, since Lightning sets their loader up late."""
         if not self._sought:
             self._sought, source = True, self._settings.source
             try:
@@ -207,7 +207,7 @@ class Monitor:
     def _estimated(
         self, name: str, found: Measurement, errors: dict[float, ModelErrors]
     ) -> Measurement:
-        """``found`` with its estimate. ``errors`` keeps the model's, by level, for other targets."""
+        """``found`` with its estimate. ``errors`` keeps the model's, by level, for the rest."""
         kept, level, held_out = self._prepared, self._level(name), self._held_out
         assert held_out is not None
         if level not in kept.estimators:

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 import ptotransfer as pto
 from ptotransfer.distance.ground import GroundCost
 from ptotransfer.monitoring.measurement import best_single_decision
+from ptotransfer.ranking.scores import score_sources
 from support import project
 from support.project import PROBLEM, SOURCE, TARGET, distance, fit, watching
 
@@ -19,7 +20,7 @@ def top_two(values):
 
 
 @pytest.mark.parametrize("options", [{}, {"weights": (0.1, 0.2, 0.7)}])
-def test_the_three_keys_and_the_results_match_numpy_and_pot(options):
+def test_the_keys_and_the_results_match_numpy_and_pot(options):
     callback, model = watching(**options), project.Model()
     logged = fit(callback, model=model, max_epochs=2).callback_metrics
 
@@ -32,7 +33,11 @@ def test_the_three_keys_and_the_results_match_numpy_and_pot(options):
 
     weights = options.get("weights", (0.5, 0.25, 0.25))
     pairs = zip(weights, terms(xt, yt, chosen), terms(xs, ys, top_two(ys)), strict=True)
+    scales = [own.mean() for own in terms(xs, ys, top_two(ys))]
+    sides = {"source": pto.Instances(*SOURCE)}, pto.Instances(*TARGET)
     expected = {
+        "score": score_sources(*sides, PROBLEM).values[0],
+        "shift": distance(weights=weights, scales=scales),
         "distance": distance(weights=weights),
         "model_distance": ot.emd2([], [], sum(w * cost / own.mean() for w, cost, own in pairs)),
         "regret": (best - (chosen * yt).sum(1)).mean(),
@@ -87,11 +92,13 @@ def test_feature_and_label_terms_are_computed_once(monkeypatch):
 
 def test_a_target_without_labels_has_a_distance_on_features_and_no_regret():
     callback = watching(project.loader(TARGET[:1]))
-    assert set(fit(callback).callback_metrics) == {"distance/north", "model_distance/north"}
+    assert set(fit(callback).callback_metrics) == {
+        f"{key}/north" for key in ("shift", "estimated_regret", "distance", "model_distance")
+    }
     (row,) = callback.results
     assert row["distance"] == pytest.approx(distance(weights=(1, 0, 0)))
     assert row["model_distance"] > 0
-    assert row["regret"] is row["baseline_regret"] is None
+    assert row["regret"] is row["baseline_regret"] is row["score"] is None
     assert "no labels" in row["notes"][0]
 
 
@@ -101,7 +108,7 @@ def test_masses_count_as_repeated_rows():
     copies = (each.repeat_interleave(repeats, dim=0) for each in TARGET)
     repeated = watching(pto.Instances(*copies), prefix="repeated_")
     fit(weighted, repeated)
-    for key in ("distance", "model_distance", "regret", "baseline_regret"):
+    for key in ("shift", "distance", "model_distance", "regret", "baseline_regret"):
         assert weighted.results[0][key] == pytest.approx(repeated.results[0][key])
 
 

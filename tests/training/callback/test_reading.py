@@ -129,7 +129,7 @@ def test_rows_that_a_sampler_holds_back_are_not_read(options):
     callback = watching(DataLoader(everything, **options))
     train = DataLoader(everything, 8, sampler=SubsetRandomSampler(range(40)))
     assert measured(callback, train=train) == pytest.approx(distance())
-    assert callback._readings["north"].target.rows == list(range(40, 64))
+    assert callback._measurements["north"].target.rows == list(range(40, 64))
 
 
 @pytest.mark.parametrize("sampler", [SequentialSampler, RandomSampler])
@@ -144,7 +144,7 @@ def test_large_datasets_give_the_same_seeded_sample_as_instances_do():
     source, target = (pto.Instances(*side).sample(12, seed=3) for side in (SOURCE, TARGET))
     expected = pto.dataset_distance(source, target, project.PROBLEM).value
     assert measured(callback) == pytest.approx(expected)
-    assert torch.equal(TARGET[0][callback._readings["north"].target.rows], target.features)
+    assert torch.equal(TARGET[0][callback._measurements["north"].target.rows], target.features)
 
 
 class Normalizing(project.Model):
