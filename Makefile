@@ -5,8 +5,8 @@ BIN := $(VENV)/bin
 
 .PHONY: demo test lint docs release-test lowest bench
 
-demo: $(VENV)/.base  ## Train on real sales, and measure three other stores
-	$(BIN)/python -m ptotransfer fit --config bakery
+demo: $(VENV)/.base  ## A new store learns from the others, and we see whether it helped
+	$(BIN)/python -m ptotransfer fit --config new-store
 
 test: $(VENV)/.dev  ## The quick tests
 	$(BIN)/python -m pytest -q -n 2
@@ -45,6 +45,6 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/python
 
 # qpth, a benchmark's peer, asks for NumPy 1 but runs on NumPy 2.
 $(VENV)/.peers: $(VENV)/.dev
-	$(BIN)/pip install cvxpy
+	$(BIN)/pip install lightgbm mlforecast
 	$(BIN)/pip install --no-deps qpth==0.0.18
 	touch $@

@@ -27,11 +27,9 @@ QUICK += " --training.batch_size 7 --target_training.epochs 1 --fine_tuning.epoc
 def fits(trial: Trial, shared: bool) -> list[float]:
     """R² against zero-shot regret under each of the weights."""
     config, seed = trial.study.config, trial.seed
-    sources = {
-        name: load_source(config, seed, name, like_target=shared).train for name in trial.names
-    }
-    target = load_target(config, seed).train
-    distances = pto.weight_sweep(sources, target, pto.ShortestPath(), WEIGHTS)
+    target = load_target(config, seed)
+    sources = {n: load_source(config, seed, n, target, same_seed=shared).train for n in trial.names}
+    distances = pto.weight_sweep(sources, target.train, pto.ShortestPath(), WEIGHTS)
     return [correlation(column, trial.regrets("zero_shot")) ** 2 for column in distances.T]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from ptotransfer.cli.executor_options import add_executor_options, executor_keywords
-from ptotransfer.cli.table_options import make_parser
+from ptotransfer.cli.parser import make_parser
 from ptotransfer.errors import InputError
 from ptotransfer.experiments.study.reading import read_study, study_presets
 from ptotransfer.files import to_json

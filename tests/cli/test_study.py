@@ -223,7 +223,7 @@ def test_a_config_for_fit_is_called_that():
         ("--name ../elsewhere", "names the study's folder"),
         ("--format 2", "Upgrade ptotransfer"),
         ("--gpus-per-job 1", "Add --executor ray"),
-        ("--config topk", "is not a study"),
+        ("--config topk", "--config takes one value"),
     ],
 )
 def test_a_mistake_is_one_message_before_any_work(tmp_path, options, message):
@@ -249,3 +249,7 @@ def test_files_that_this_release_did_not_write_are_kept(tmp_path, name, content,
 def test_an_output_that_cannot_be_written_is_refused_at_once(tmp_path):
     (tmp_path / "file").touch()
     assert "Not a directory" in refusal(f"study --config study/topk --output {tmp_path / 'file'}")
+
+
+def test_a_preset_for_fit_is_not_a_study(tmp_path):
+    assert "is not a study" in refusal(f"study --config topk --output {tmp_path}")

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
 import torch
 
 from ptotransfer.errors import InputError
@@ -16,7 +15,7 @@ from ptotransfer.instances import Instances
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.specs import Spec, find_class, from_spec
 
-Rows: TypeAlias = dict[str, np.ndarray]
+Rows: TypeAlias = dict[str, Any]
 """The arguments of `Instances`."""
 
 
@@ -62,9 +61,12 @@ def with_code(settings: Any) -> Any:
 
 
 def to_rows(instances: Instances) -> Rows:
-    """Features, labels and any masses as NumPy arrays that share their memory."""
+    """Features, labels, and any masses and context, as NumPy arrays that share their memory."""
     arrays = {name: getattr(instances, name) for name in ("features", "labels", "masses")}
-    return {name: rows.numpy(force=True) for name, rows in arrays.items() if rows is not None}
+    rows = {name: each.numpy(force=True) for name, each in arrays.items() if each is not None}
+    if instances.context:
+        rows["context"] = {name: each.numpy(force=True) for name, each in instances.context.items()}
+    return rows
 
 
 @contextmanager

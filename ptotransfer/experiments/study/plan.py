@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ptotransfer.distance.terms import weight_grid
-from ptotransfer.errors import InputError, naming, unknown_name
+from ptotransfer.errors import InputError, naming
 from ptotransfer.experiments.study.building import Rows, build_problem, to_rows, with_code
 from ptotransfer.experiments.study.config import StudyConfig
 from ptotransfer.experiments.study.domains import Domain, draw, load_source, load_target
@@ -19,7 +19,7 @@ from ptotransfer.jobs.executors import Executor
 from ptotransfer.jobs.job import Job
 from ptotransfer.jobs.runner import Outcome, run_jobs
 from ptotransfer.jobs.store import Store
-from ptotransfer.ranking.rules import RULE_NAMES
+from ptotransfer.ranking.rules import RULE_NAMES, find_rule
 from ptotransfer.reporting.study.tables import FIXED_WEIGHTS
 
 _STAGES = ("training", "target_training", "fine_tuning", "pooling")
@@ -60,8 +60,7 @@ def run_study(
 def _checked_target(config: StudyConfig) -> Instances:
     """Build what every job needs once, so that a mistake is one message and not one a job."""
     for rule in config.rules:
-        if rule not in RULE_NAMES:
-            raise unknown_name("ranking rule", rule, RULE_NAMES)
+        find_rule(rule)
     target = load_target(config, config.seeds[0]).train.sample(config.max_instances)
     assert target.labels is not None
     if any(size >= len(target) for size in config.target_rows):
@@ -82,9 +81,7 @@ def _checked_target(config: StudyConfig) -> Instances:
 
 def _jobs(config: StudyConfig, seed: int) -> Iterator[Job]:
     target = load_target(config, seed)
-    sources = {name: load_source(config, seed, name) for name in config.source_specs}
-    for name, source in sources.items():
-        _check_alike(name, source.train, target.train)
+    sources = {name: load_source(config, seed, name, target) for name in config.source_specs}
     stages = {name: with_code(config.stage(name)) for name in _STAGES}
     rows = {name: _scored(config, source) for name, source in sources.items()}
     for index, (called, spec) in enumerate(with_code(config.problems).items()):
@@ -135,7 +132,7 @@ def _bound_jobs(study: Study) -> Iterator[Job]:
     config = study.config
     specs = [with_code(config.stage(name))["model"] for name in ("training", "target_training")]
     for seed in config.seeds if config.bound is not None else ():
-        target = _scored(config, load_target(config, seed))
+        target = load_target(config, seed)
         for (called, problem), name in product(config.problems.items(), config.source_specs):
             trained = (
                 study.result(seed, called, "training on", name),
@@ -146,8 +143,8 @@ def _bound_jobs(study: Study) -> Iterator[Job]:
                     _name(seed, called, "bound for", name),
                     bound,
                     problem=with_code(problem),
-                    source=_scored(config, load_source(config, seed, name)),
-                    target=target,
+                    source=_scored(config, load_source(config, seed, name, target)),
+                    target=_scored(config, target),
                     models=[
                         {"spec": spec, "weights": result["weights"]}
                         for spec, result in zip(specs, trained, strict=True)
@@ -173,13 +170,3 @@ def _pooled(sources: dict[str, Domain]) -> Domain:
     val = [source.val for source in sources.values() if source.val is not None]
     train = Instances.concat([source.train for source in sources.values()])
     return Domain(train, Instances.concat(val) if val else None, None, "all sources")
-
-
-def _check_alike(name: str, source: Instances, target: Instances) -> None:
-    for part in ("features", "labels"):
-        ours, theirs = (tuple(getattr(side, part).shape[1:]) for side in (source, target))
-        if ours != theirs:
-            raise InputError(
-                f"Source {name!r} has {part} of shape {ours} a row, and the target {theirs}. "
-                "One model must fit both: give them the same shape."
-            )

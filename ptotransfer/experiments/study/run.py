@@ -117,7 +117,7 @@ def _example(finished: Study) -> StudyExample:
         description=target.description,
         train=target.train,
         test=target.test,
-        sources={name: load_source(config, seed, name, like_target=True).train for name in names},
+        sources={n: load_source(config, seed, n, target, same_seed=True).train for n in names},
         shown=shown,
         predictions={name: found["prediction"] for name, found in trained.items() if found},
     )

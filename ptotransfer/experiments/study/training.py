@@ -13,17 +13,17 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.model_helpers import is_overridden
 from lightning.pytorch.utilities.seed import isolate_rng
 
-from ptotransfer.arrays import chunks
-from ptotransfer.errors import ConvergenceError, InputError
+from ptotransfer.errors import InputError
 from ptotransfer.experiments.study.building import Rows, build, build_problem, using_threads
 from ptotransfer.instances import Instances
 from ptotransfer.jobs.job import stored_as
+from ptotransfer.models.prediction import predict_labels
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.specs import Spec
 from ptotransfer.training.data.instances import InstancesDataModule
 from ptotransfer.training.quiet import quiet
 
-BATCH_HOOKS = ("on_before_batch_transfer", "on_after_batch_transfer")
+_BATCH_HOOKS = ("on_before_batch_transfer", "on_after_batch_transfer")
 """Where Lightning projects change a batch on its way to a step, in the order of their calls."""
 
 
@@ -75,7 +75,7 @@ def build_module(
 ) -> LightningModule:
     """The module, given the problem if it takes one."""
     module = build(spec, LightningModule, problem=problem)
-    for hook in BATCH_HOOKS:
+    for hook in _BATCH_HOOKS:
         if is_overridden(hook, module):
             raise InputError(
                 f"{spec['class_path']} changes its batches in {hook}, which predictions would "
@@ -133,29 +133,16 @@ def _fit(
     return module.eval()
 
 
-@torch.no_grad()
 def _predict(module: LightningModule, rows: Instances) -> torch.Tensor:
-    dtype = module.dtype if rows.features.is_floating_point() else rows.features.dtype
-    batches = chunks(len(rows), rows.features[0].numel())
-    # Copies, since a model may work in place, and later jobs share these rows.
-    parts = [module(rows.features[batch].to(dtype, copy=True)) for batch in batches]
-    if not isinstance(parts[0], torch.Tensor):
-        raise InputError(
-            f"{type(module).__name__}.forward returns a {type(parts[0]).__name__}. "
-            "A study needs one tensor of predicted labels."
-        )
-    predictions = torch.cat(parts)
-    if not predictions.isfinite().all():
-        raise ConvergenceError(
-            "The model predicts NaN or infinity: training has diverged. Lower the learning rate, "
-            "or scale the features."
-        )
-    return predictions
+    assert rows.labels is not None
+    name = f"{type(module).__name__}.forward"
+    remedy = "A study needs one tensor of predicted labels."
+    return predict_labels(module, rows.features, rows.labels.shape[1:], name=name, remedy=remedy)
 
 
 def _regret(module: LightningModule, problem: DecisionProblem, rows: Instances) -> float:
     assert rows.labels is not None
-    regrets = problem.regret(_predict(module, rows).double(), rows.labels.double())
+    regrets = problem.regret(_predict(module, rows), rows.labels.double(), context=rows.context)
     return float(np.average(regrets.numpy(force=True), weights=rows.masses))
 
 

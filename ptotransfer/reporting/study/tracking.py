@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 import wandb
 
-from ptotransfer.errors import InputError
+from ptotransfer.errors import naming
 from ptotransfer.files import plain
 from ptotransfer.reporting.study.gallery import Picture
 from ptotransfer.reporting.study.result import StudyResult
 from ptotransfer.reporting.study.tables import Tables
+from ptotransfer.reporting.wandb_session import wandb_session
 
 _FIGURES = ("r2", "spearman", "regret")
 
@@ -30,10 +31,7 @@ def log_study(
     Without a key the runs stay in that folder, offline, for ``wandb sync``.
     """
     tables, folder = result.tables, report.parent
-    try:
-        session = wandb.setup().settings
-        if session.mode == "online" and not wandb.login(prompt=False, verify=False):
-            session.mode = "offline"
+    with naming(f"The results are safe in {folder}, but were not logged"), wandb_session():
         quiet = wandb.Settings(
             quiet=True, console="off", x_disable_stats=True, x_disable_meta=True, disable_git=True
         )
@@ -47,8 +45,6 @@ def log_study(
             name="summary", job_type="summary", config=result.settings, **shared
         ) as run:
             _log_summary(run, report, tables, pictures)
-    except wandb.Error as error:
-        raise InputError(f"W&B: {error} The results are safe in {folder}.") from error
 
 
 def _log_source(run: Any, runs: pd.DataFrame) -> None:

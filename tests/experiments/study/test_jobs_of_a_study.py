@@ -52,7 +52,9 @@ def module_of(study, *job):
 
 
 def sources_of(config):
-    return {name: load_source(config, 0, name).train for name in TINY["sources"]}
+    return {
+        name: load_source(config, 0, name, load_target(config, 0)).train for name in TINY["sources"]
+    }
 
 
 def test_the_tables_hold_what_the_public_functions_and_the_trained_models_give(first):
@@ -140,9 +142,11 @@ def test_editing_a_class_or_a_file_that_it_reads_changes_its_settings(tmp_path, 
 
 def test_each_seed_and_domain_draws_its_own_rows():
     rows = [load_target(config(), seed).train for seed in (0, 1)]
-    rows += [load_source(config(), 0, name).train for name in TINY["sources"]]
+    rows += [
+        load_source(config(), 0, name, load_target(config(), 0)).train for name in TINY["sources"]
+    ]
     assert len({float(each.features.sum()) for each in rows}) == len(rows)
-    alike = load_source(config(), 0, "near", like_target=True).train
+    alike = load_source(config(), 0, "near", load_target(config(), 0), same_seed=True).train
     assert torch.equal(alike.features, rows[0].features)
 
 

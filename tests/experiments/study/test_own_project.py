@@ -83,7 +83,7 @@ def test_a_model_is_tested_at_the_precision_of_its_weights(precision):
 
 
 @pytest.mark.parametrize(
-    ("model", "message"), [(Diverged, "training has diverged"), (Talkative, "returns a dict")]
+    ("model", "message"), [(Diverged, "training has diverged"), (Talkative, "gives a dict")]
 )
 def test_unusable_predictions_are_blamed_on_the_model(model, message):
     with pytest.raises(pto.InputError, match=message):

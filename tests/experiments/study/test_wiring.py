@@ -70,7 +70,10 @@ def test_the_examples_bars_are_what_their_titles_say(tmp_path):
         axes.get_title("left"): [bar.get_height() for bar in axes.patches]
         for axes in example.drawn.axes
     }
-    sources = {name: load_source(study.config, 0, name).train for name in study.config.examples}
+    sources = {
+        name: load_source(study.config, 0, name, load_target(study.config, 0)).train
+        for name in study.config.examples
+    }
     target = load_target(study.config, 0).train
     plain, aware = pto.weight_sweep(sources, target, pto.TopK(), list(FIXED_WEIGHTS.values())).T
     regrets = [study.result(0, "TopK", "training on", name)["zero_shot"] for name in sources]
