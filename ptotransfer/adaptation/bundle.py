@@ -1,52 +1,47 @@
-"""A trained model with all that it needs to decide for new rows, as one JSON file."""
+"""Trained models with all that they need to decide for new rows."""
 
-import hashlib
-import json
-import shlex
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from math import prod
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from torch import nn
 
-from ptotransfer import __version__
-from ptotransfer.adaptation.linear import MAX_OUTPUTS, LinearForm
-from ptotransfer.errors import InputError, check_number, naming
-from ptotransfer.files import check_format, plain, refuse_overwrite, write_json
+from ptotransfer.adaptation import bundle_file
+from ptotransfer.adaptation.bundled import BundleContents, BundledTarget
+from ptotransfer.adaptation.strategies import TargetModel
+from ptotransfer.errors import InputError, check_count, option
+from ptotransfer.files import refuse_overwrite
+from ptotransfer.learners.linear import LinearLearner
+from ptotransfer.learners.linear.form import LinearForm
 from ptotransfer.problems.base import DecisionProblem, check_is_problem
 from ptotransfer.reporting.decisions import decision_table
-from ptotransfer.specs import from_spec, to_spec
 from ptotransfer.tables.encoding import Encoding
-from ptotransfer.tables.new_rows import read_new_rows
+from ptotransfer.tables.names import listing
+from ptotransfer.tables.new_rows import calendar_rows, read_history, read_new_rows
 from ptotransfer.tables.spec import FileOptions, as_texts
-
-FORMAT = 1
-KIND = "ptotransfer bundle"
-MAX_BYTES = 256 * 2**20
-
-_OWN_PROBLEMS = [
-    f"ptotransfer.{name}" for name in ("Newsvendor", "TopK", "Inventory", "ShortestPath")
-]
-"""The only classes that a file may name. Their arguments are numbers, and name nothing further."""
+from ptotransfer.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Bundle:
-    """A model for one target, its problem and its encoding. :func:`transfer` makes one.
+    """Models for one or more targets, their problem and their encoding. :func:`transfer` makes one.
+
+    Whichever learner decides, a bundle also holds each target's linear model. The attributes
+    describe that of the first target.
 
     Attributes:
-        target: The domain that it decides for.
-        strategy: How it was trained.
-        sources: The share that each source had in it.
+        target: The first domain that it decides for.
+        strategy: How that target's decisions are made.
+        sources: The share that each source had in its linear model.
         problem: Turns predictions into decisions.
         encoding: Turns a file's columns into features.
         form: Turns features and coefficients into predictions.
         coefficients: Shape ``(groups, inputs + 1)``, with the intercept last.
         label_scale: Brings predictions back to the user's units.
+        contents: Every model in it. Their form may change between releases.
     """
 
     target: str
@@ -57,137 +52,147 @@ class Bundle:
     form: LinearForm = field(repr=False)
     coefficients: np.ndarray = field(repr=False)
     label_scale: float = field(repr=False)
+    contents: BundleContents = field(default=None, repr=False)  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        """Make the contents agree with the other attributes, which a caller may have set."""
+        shared = {"problem": self.problem, "encoding": self.encoding, "form": self.form}
+        contents = self.contents or BundleContents(**shared, targets={})  # type: ignore[arg-type]
+        learner, given = LinearLearner(self.problem, self.form), contents.targets.get(self.target)
+        spread = given.linear.spread if given else None
+        linear = TargetModel(learner, self.coefficients, self.label_scale, self.sources, spread)
+        first = replace(given, linear=linear) if given else BundledTarget(self.strategy, linear)
+        targets = {**contents.targets, self.target: first}
+        object.__setattr__(self, "contents", replace(contents, **shared, targets=targets))  # type: ignore[arg-type]
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """Every domain that it decides for."""
+        return tuple(self.contents.targets)
 
     def predict(
-        self, file: str | Path, *, where: str | Sequence[str] = (), **file_options: Any
+        self,
+        file: Any = None,
+        *,
+        history: Any = None,
+        periods: int | None = None,
+        lead_time: int | None = None,
+        explain: bool = False,
+        where: str | Sequence[str] = (),
+        **file_options: Any,
     ) -> pd.DataFrame:
-        """The decisions for a file's rows, in its order and beside its own keys.
+        """The decisions for some rows, in their order and beside their own keys.
 
         Args:
-            file: Rows with the feature columns, in any order. Labels are not read.
+            file: A DataFrame or a file with the feature columns, in any order. Labels are not read.
+            history: A DataFrame or a file of labelled rows that came in since training.
+            periods: In place of ``file``, decide for so many periods after each target's last row.
+            lead_time: A row's decision sees the history of so many periods earlier, and none
+                later. By default, as in training.
+            explain: Add the ``expected`` labels, and the ``low`` and ``high`` end of an 80% range.
             where: Conditions on the rows to keep, such as ``"date>=2024-03-01"``.
             **file_options: ``encoding``, ``decimal``, ``date_format`` or ``sheet``.
         """
-        conditions = as_texts(where, "where")
-        options = FileOptions.from_dict(file_options)
-        new = read_new_rows(file, self.encoding, target=self.target, where=conditions, file=options)
-        with np.errstate(all="ignore"):
-            scaled = self.form.predict(self.coefficients, self.encoding.features(new.table))
-            predictions = self.label_scale * scaled
-        if not (finite := np.isfinite(predictions).reshape(len(scaled), -1).all(axis=1)).all():
-            place = new.table.locate(int(finite.argmin()))
-            raise InputError(f"{place}: the prediction is not a finite number. Check that row.")
-        for note in new.table.notes:
-            warnings.warn(note, stacklevel=2)
-        decisions = new.in_file_order(self.problem.solve(predictions))
-        return decision_table(new.keys, decisions, self.problem, self.encoding.layout.labels)
+        if (file is None) == (periods is None):
+            raise InputError(f"Give either the rows to decide for, or {option('periods')}.")
+        options, contents = FileOptions.from_dict(file_options), self.contents
+        if lead_time is not None:
+            contents = replace(contents, lead_time=check_count(lead_time, option("lead_time")))
+        recent = None if history is None else read_recent(contents, history, options)
+        seen = {name: target.seen for name, target in contents.targets.items()}
+        if periods is None:
+            conditions = as_texts(where, "where")
+            new = read_new_rows(
+                file, self.encoding, targets=self.targets, where=conditions, file=options, seen=seen
+            )
+        else:
+            new = calendar_rows(self.encoding, _last_dates(contents, recent), periods, seen=seen)
+        decided = contents.decide(new.table, history=recent)
+        new.table.warn()
+        labels = self.encoding.layout.labels
+        frame = decision_table(new.keys, new.in_file_order(decided.decisions), self.problem, labels)
+        for stem in ("expected", "low", "high") if explain else ():
+            if (values := getattr(decided, stem)) is not None:
+                frame = decision_table(
+                    frame, new.in_file_order(values), self.problem, labels, stem=stem
+                )
+        return frame
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the file whole, or not at all."""
         refuse_overwrite(path, overwrite)
-        content = plain(
-            {
-                "kind": KIND,
-                "format": FORMAT,
-                "release": __version__,
-                "target": self.target,
-                "strategy": self.strategy,
-                "sources": self.sources,
-                "problem": to_spec(self.problem),
-                "encoding": self.encoding.to_dict(),
-                "label_scale": self.label_scale,
-                "softmax": self.form.softmax,
-                "coefficients": self.coefficients,
-            }
-        )
-        write_json(path, content | {"sha256": checksum(content)})
+        bundle_file.write(path, self.contents)
 
     @classmethod
-    def load(cls, path: str | Path, problem: DecisionProblem | None = None) -> Self:
+    def load(
+        cls,
+        path: str | Path,
+        problem: DecisionProblem | None = None,
+        *,
+        learner: nn.Module | None = None,
+    ) -> Self:
         """Read a bundle. Nothing in the file is imported or run, whoever wrote it.
 
         Args:
             path: The file.
             problem: The problem that it was trained for, needed only if that class is your own.
+            learner: The module that it was trained with, if that was your own. It is copied.
         """
         if problem is not None:
             check_is_problem(problem)
-        stored = _read(Path(path))
-        with naming(str(path)):
-            try:
-                return cls._build(stored, _problem(stored["problem"], problem))
-            except InputError:
-                raise
-            except (KeyError, TypeError, ValueError, OverflowError) as error:
-                raise InputError(f"it is damaged ({type(error).__name__}: {error}).") from error
-
-    @classmethod
-    def _build(cls, stored: dict[str, Any], problem: DecisionProblem) -> Self:
-        encoding = Encoding.from_dict(stored["encoding"], "its encoding")
-        coefficients = np.array(stored["coefficients"], dtype=np.float64)
-        layout, outputs = encoding.layout, prod(encoding.layout.label_shape)
-        shapes = [(groups, encoding.width + 1) for groups in (outputs, *[1] * layout.long)]
-        sizes = {len(layout.items) or outputs, *layout.label_shape}
-        agrees = sizes == {outputs} if layout.long else len(layout.labels) == outputs
-        if not agrees or outputs > MAX_OUTPUTS or coefficients.shape not in shapes:
-            raise ValueError("the coefficients do not match the columns")
-        if not np.isfinite(coefficients).all():
-            raise ValueError("a coefficient is not finite")
-        sources = _typed(stored, "sources", dict)
-        return cls(
-            target=_typed(stored, "target", str),
-            strategy=_typed(stored, "strategy", str),
-            sources={name: check_number(share, "a share") for name, share in sources.items()},
-            problem=problem,
-            encoding=encoding,
-            form=LinearForm(layout.label_shape, len(coefficients), _typed(stored, "softmax", bool)),
-            coefficients=coefficients,
-            label_scale=check_number(stored["label_scale"], "label_scale", positive=True),
-        )
+        return cls(**_attributes(bundle_file.read(Path(path), problem, learner)))
 
 
-def checksum(content: dict[str, Any]) -> str:
-    """The content's SHA-256, whatever the file's spacing. It shows damage, not who wrote it."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+def bundle_of(contents: BundleContents) -> Bundle:
+    """The bundle whose attributes describe the first of these targets."""
+    return Bundle(**_attributes(contents))
 
 
-def _read(path: Path) -> dict[str, Any]:
-    """The content of a file that is a bundle, of a known format and unchanged."""
-    if path.stat().st_size > MAX_BYTES or not path.is_file():
-        raise InputError(f"{path} is not a bundle, which is a file of at most {MAX_BYTES:,} bytes.")
-    try:
-        stored = json.loads(path.read_bytes())
-        if not isinstance(stored, dict) or stored.get("kind") != KIND:
-            raise ValueError("it does not say so")
-        whole = stored.pop("sha256", None) == checksum(stored)
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} is damaged, or is not a bundle. Give the file that `transfer` wrote."
-        ) from error
-    check_format(stored.get("format"), FORMAT, str(path))
-    if not whole:
-        raise InputError(f"{path} is damaged: it has changed since `transfer` wrote it.")
-    return stored
+def read_recent(contents: BundleContents, history: Any, options: FileOptions) -> Table:
+    """The targets' labelled rows in a history, with a warning for any that has none."""
+    if all(target.known is None for target in contents.targets.values()):
+        raise _undated("history", "Run transfer again, on a table with one row for each date.")
+    table = read_history(history, contents.encoding, targets=[*contents.targets], file=options)
+    notes = [*table.notes]
+    if absent := [name for name in contents.targets if name not in table.domains]:
+        notes.append(f"The history has no labelled row of {listing(absent)}.")
+    replace(table, notes=tuple(notes)).warn()
+    return table
 
 
-def _problem(spec: Any, given: DecisionProblem | None) -> DecisionProblem:
-    name, arguments = _typed(spec, "class_path", str), _typed(spec, "init_args", dict)
-    if given is None and name in _OWN_PROBLEMS:
-        return from_spec(spec, DecisionProblem)  # type: ignore[type-abstract]
-    if given is not None and plain(to_spec(given)) == spec:
-        return given
-    flags = ["--problem", name]
-    flags += [f"--problem.{key}={json.dumps(value)}" for key, value in arguments.items()]
-    needed = shlex.join(flags).encode("unicode_escape").decode()
-    if given is None:
-        raise InputError(
-            f"its problem is not built in, and a bundle may not import code. If you trust that "
-            f"class, name it yourself: {needed}"
-        )
-    raise InputError(f"it was trained for another problem than the one given: {needed}")
+def _attributes(contents: BundleContents) -> dict[str, Any]:
+    name, first = next(iter(contents.targets.items()))
+    return {
+        "target": name,
+        "strategy": first.strategy,
+        "sources": first.linear.sources,
+        "problem": contents.problem,
+        "encoding": contents.encoding,
+        "form": contents.form,
+        "coefficients": first.linear.model,
+        "label_scale": first.linear.scale,
+        "contents": contents,
+    }
 
 
-def _typed(stored: Any, key: str, kind: type) -> Any:
-    if not isinstance(stored[key], kind):
-        raise TypeError(f"{key} is not a {kind.__name__}")
-    return stored[key]
+def _last_dates(contents: BundleContents, history: Table | None) -> dict[str, np.datetime64]:
+    """The date of each target's last known row."""
+    last = {}
+    for name, target in contents.targets.items():
+        if target.until is None:
+            raise _undated("periods", "Give a file of the rows to decide for.")
+        last[name] = target.until
+    for name, own in ({} if history is None else history.by_domain()).items():
+        assert own.dates is not None
+        trained = contents.targets[name].known
+        last[name] = max(own.dates.max(), last[name]) if trained else own.dates.max()
+    return last
+
+
+def _undated(argument: str, remedy: str) -> InputError:
+    return InputError(
+        f"This bundle cannot take {option(argument)}: its rows were not one for each of evenly "
+        "spaced dates, or release 0.1 wrote it.",
+        argument=argument,
+        remedy=remedy,
+    )

@@ -1,182 +1,221 @@
-"""The whole of `transfer`, from a table to a bundle."""
+"""`transfer`: from a table to one bundle for its targets, with the evidence for each."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ptotransfer.adaptation.bundle import Bundle
-from ptotransfer.adaptation.preparation import FEWEST_SOURCE_ROWS, Preparation, labeled_part
-from ptotransfer.adaptation.result import Check, Transfer
-from ptotransfer.adaptation.rows import Rows
-from ptotransfer.adaptation.selection import FOLDS, assign_folds, held_out_costs, select
-from ptotransfer.adaptation.strategies import STRATEGIES, Library, check_rule
-from ptotransfer.errors import InputError, check_count
-from ptotransfer.problems.base import DecisionProblem, check_is_problem
-from ptotransfer.problems.newsvendor import Newsvendor
+from ptotransfer.adaptation.day_zero import Hints, as_names, describing_options
+from ptotransfer.adaptation.preparation import encoded, labeled_part
+from ptotransfer.adaptation.report import Check, Report
+from ptotransfer.adaptation.result import Transfer
+from ptotransfer.adaptation.selection import FOLDS, assign_folds, held_out_costs
+from ptotransfer.adaptation.settings import LibrarySettings
+from ptotransfer.adaptation.sources import FEWEST_SOURCE_ROWS
+from ptotransfer.adaptation.table_library import TableLibrary
+from ptotransfer.errors import InputError, option
+from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.progress import track
-from ptotransfer.tables.dates import day
+from ptotransfer.tables.attributes import read_attributes
 from ptotransfer.tables.labels import check_labels
-from ptotransfer.tables.names import listing
+from ptotransfer.tables.names import domain_name, listing
 from ptotransfer.tables.reading import read_table
+from ptotransfer.tables.screening import screen
 from ptotransfer.tables.spec import TableSpec
 from ptotransfer.tables.table import Table
 
-_FEW_ROWS = 14
+Names = str | int | Sequence[str | int] | None
 
 
 def transfer(
-    files: str | Path | Sequence[str | Path],
+    files: Any,
     *,
-    target: str | int,
+    target: Names = None,
     problem: DecisionProblem,
     labels: str | Sequence[str],
-    domain: str | None = None,
+    domain: str | Sequence[str] | None = None,
+    new_since: Any = None,
+    learner: Any = "auto",
     scale_labels: bool = False,
-    by: str = "auto",
+    lead_time: int = 1,
+    like: Names = None,
+    level: float | None = None,
+    attributes: Any = None,
+    by: Any = "auto",
     seed: int = 0,
     progress: bool = False,
     file_options: dict[str, str] | None = None,
     **table_options: Any,
 ) -> Transfer:
-    """Find the best way for ``target`` to learn from a table's other domains, and train it.
+    """Find the best way for each target to learn from a table's other domains, and train it.
 
-    Print the result for the comparison. Its ``bundle`` has ``predict(file)`` and ``save(path)``.
+    Print the result for the comparison. Its ``bundle`` has ``predict(rows)`` and ``save(path)``.
+    A target that fails is named in the result's ``failures``, and the others go on.
 
     Args:
-        files: One table with a domain column, or one file for each domain.
-        target: The domain to decide for.
+        files: A DataFrame or a file with a domain column, or one of either for each domain.
+        target: The domain to decide for, or several. No target is a source.
         problem: Gives decisions and their cost.
         labels: The label columns.
-        domain: The column that names each row's domain.
+        domain: The column, or columns, that name each row's domain.
+        new_since: Also take as targets the domains whose rows begin on this date or later.
+        learner: As for :class:`SourceLibrary`.
         scale_labels: Divide each domain's labels by their mean while training.
+        lead_time: How many periods ahead an order is placed: with 1, it knows yesterday's sales.
+        like: Sources that the targets are thought to resemble.
+        level: A rough mean of the targets' labels.
+        attributes: A DataFrame or a file with one row for each domain, such as its floor area.
         by: The ranking rule.
         seed: Fixes the folds where there are no dates, and every sample.
         progress: Whether long work shows a bar on standard error.
         file_options: Any of ``encoding``, ``decimal``, ``date_format`` and ``sheet``.
-        **table_options: The command's other flags, such as ``where``, ``features`` or ``item``.
+        **table_options: The command's other flags, such as ``where``, ``item`` or ``sold_out``.
     """
-    roles: dict[str, Any] = {"labels": labels, "domain": domain, **table_options}
-    table = read_table(files, TableSpec.from_dict(roles, file_options))
-    for note in table.notes:
-        warnings.warn(note, stacklevel=2)
-    return transfer_table(
-        table, str(target), problem, scale_labels=scale_labels, by=by, seed=seed, progress=progress
-    )
-
-
-def transfer_table(
-    table: Table,
-    target: str,
-    problem: DecisionProblem,
-    *,
-    scale_labels: bool = False,
-    by: str = "auto",
-    seed: int = 0,
-    progress: bool = False,
-) -> Transfer:
-    """:func:`transfer` on a table that is already read."""
-    check_is_problem(problem)
-    check_rule(by)
-    check_count(seed, "seed", minimum=0)
-    check_labels(table, problem, scale_labels=scale_labels)
-    target = table.find_domain(target, "target")
-    table, unlabeled = labeled_part(table)
-    _check_target(table, target, unlabeled, scale_labels)
-
-    def prepare(training: Table) -> tuple[Preparation, Library]:
-        prepared = Preparation.of(training, problem, scale_labels=scale_labels)
-        sources = {name: rows for name, rows in prepared.domains.items() if name != target}
-        if not sources:
-            raise InputError(
-                f"There is no source for {table.describe_domain(target)}: the table needs another "
-                "domain with labels. Name their column with --domain, or give one file for each."
-            )
-        bar = track(sources.values(), "Training on each source", enabled=progress)
-        models = np.stack([prepared.learner.train(rows) for rows in bar])
-        return prepared, Library(prepared.learner, sources, models, by, seed)
-
-    own = table.rows(target)
-    folds = assign_folds(len(own), None if table.dates is None else table.dates[own], seed)
-    prepared, library = prepare(table)
-    selection = select(
-        library, prepared.domains[target], folds, scale_labels=scale_labels, progress=progress
-    )
-
-    held = own[folds == FOLDS - 1]
-    training, start = _before(table, target, held)
-    earlier, earlier_library = prepare(training)
-    seen, later = earlier.domains[target], Rows.of(table.take(held), earlier.encoding)
-    costs = held_out_costs(earlier_library, seen, later, scale_labels=scale_labels)
-
-    model = selection.models[selection.chosen]
-    bundle = Bundle(
-        target=target,
-        strategy=selection.chosen,
-        sources=model.sources,
+    settings = LibrarySettings(
         problem=problem,
-        encoding=prepared.encoding,
-        form=prepared.learner.form,
-        coefficients=model.coefficients,
-        label_scale=selection.evidence.target.scale,
+        learner=learner,
+        scale_labels=scale_labels,
+        by=by,
+        lead_time=lead_time,
+        seed=seed,
+        progress=progress,
     )
-    notes = [f"Left out as sources, since they have no labels: {listing(unlabeled, 20)}."]
-    notes = notes * bool(unlabeled) + prepared.notes
-    notes += _cautions(table.take(own), target, problem)
-    check = Check(dict(zip(STRATEGIES, costs, strict=True)), start)
-    return Transfer(bundle, selection, check, scale_labels, tuple(notes))
+    spec = TableSpec.from_dict({"labels": labels, "domain": domain, **table_options}, file_options)
+    table = read_table(files, spec, allow_single=True)
+    table.warn()
+    check_labels(table, problem, scale_labels=scale_labels)
+    hints = Hints(table.find_domains(as_names(like), "source") if like is not None else (), level)
+    failures: dict[str, InputError] = {}
+    names = _targets(
+        table, as_names(target), new_since, bool(hints or attributes is not None), failures
+    )
+    table, unlabeled = labeled_part(table)
+    notes = []
+    if others := [name for name in unlabeled if name not in names]:
+        notes.append(f"Left out as sources, since they have no labels: {listing(others, 20)}.")
+    if attributes is not None:
+        found = read_attributes(
+            attributes, table.layout, [*dict.fromkeys([*table.domains, *names])], file=spec.file
+        )
+        hints, notes = replace(hints, attributes=found.vectors), [*notes, *found.notes]
+
+    places, owns, said = table.rows_by_domain(), {}, {}
+    sources = table.select([name for name in places if name not in names])
+    for name in names:
+        with _noting_failure(name, failures):
+            own = places.get(name, np.zeros(0, int))
+            screening = screen(table.take(own), sources)
+            _check_target(table.take(own[screening.keep]), name, hints, scale_labels)
+            owns[name], said[name] = own[screening.keep], screening.notes
+    _stop_unless_any(owns, failures)
+
+    library, models, reports = TableLibrary(table, names, settings), {}, {}
+    for name in track(owns, "Targets", enabled=progress):
+        with _noting_failure(name, failures):
+            prior = hints.prior(library.sources, name, len(owns[name]))
+            models[name], report = library.adapt(name, table.take(owns[name]), prior)
+            reports[name] = replace(report, notes=(*said[name], *notes, *report.notes))
+    _stop_unless_any(reports, failures)
+    checks = _strict_checks(table, names, owns, reports, library)
+    reports = {n: replace(r, check=checks.get(n, r.check)) for n, r in reports.items()}
+    failed = {name: str(error) for name, error in failures.items()}
+    return Transfer(library.bundle(models), reports, failed, library.settings.scale_labels)
 
 
-def _check_target(table: Table, target: str, unlabeled: list[str], scale_labels: bool) -> None:
-    name = table.describe_domain(target)
-    if target in unlabeled:
+def _targets(
+    table: Table,
+    asked: list[str],
+    new_since: Any,
+    described: bool,
+    failures: dict[str, InputError],
+) -> list[str]:
+    """The targets' names. One that the table lacks is a new domain if it was ``described``."""
+    if not asked and new_since is None:
         raise InputError(
-            f"The target, {name}, has no labels, so no model can be checked on it. Use rank, which "
-            f"compares its features, until it has {FOLDS} instances with labels."
+            "There is no target.",
+            argument="target",
+            remedy=f"Name one with {option('target')}, or give a date as {option('new_since')}.",
         )
-    own = table.select(target)
-    if len(own) < FOLDS:
+    names = []
+    for name in asked:
+        try:
+            names += table.find_domains([name], "target")
+        except InputError as error:
+            if described and len(table.layout.domain_columns) > 1:
+                names.append(domain_name([part.strip() for part in re.split("[,/]", name)]))
+            elif described:
+                names += [part.strip() for part in name.split(",")]
+            else:
+                remedy = f"If it has no rows yet, give {describing_options()}."
+                failures[name] = InputError(str(error), argument="target", remedy=remedy)
+    if new_since is not None:
+        names += table.new_since(new_since)
+    if not names and not failures:
+        raise InputError(f"No domain's rows begin on {new_since} or later.", argument="new_since")
+    return list(dict.fromkeys(names))
+
+
+def _check_target(own: Table, name: str, hints: Hints, scale_labels: bool) -> None:
+    hints.check(name, len(own))
+    if scale_labels and len(own) and not own.labels.any() and not hints:
         raise InputError(
-            f"The target, {name}, has {len(own)} instances. Checking a model needs {FOLDS} or more."
-        )
-    if scale_labels and not own.labels.any():
-        raise InputError(
-            f"Every label of the target, {name}, is 0, so --scale-labels cannot tell its size."
+            f"Every label of the target, {own.describe_domain(name)}, is 0, so {option('scale_labels', True)} "
+            "cannot tell its size.",
+            argument="target",
         )
 
 
-def _cautions(own: Table, target: str, problem: DecisionProblem) -> Iterator[str]:
-    """What the costs do not show about the target's own rows."""
-    name = own.describe_domain(target)
-    if len(own) < _FEW_ROWS:
-        yield (
-            f"So few rows give only rough costs, and say nothing of a kind of day that {name} has "
-            "not had yet. Run transfer again as more come in."
-        )
-    sold = np.count_nonzero(own.labels, axis=0).ravel()
-    products = own.layout.items or own.layout.labels
-    if isinstance(problem, Newsvendor) and len(products) == len(sold) and not sold.all():
-        unsold = [products[at] for at in np.flatnonzero(~sold)]
-        yield (
-            f"The demand for {listing(unsold)} is always 0 in {name}, but the sources can raise "
-            "its orders above 0. If it is not on sale there, leave it out."
-        )
+@contextmanager
+def _noting_failure(name: str, failures: dict[str, InputError]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        failures[name] = error
 
 
-def _before(table: Table, target: str, held: np.ndarray) -> tuple[Table, str | None]:
-    """The rows that were known before the ``held`` ones, and their first date if they are last.
+def _stop_unless_any(going_on: Mapping[str, Any], failures: Mapping[str, InputError]) -> None:
+    if not going_on and len(failures) == 1:
+        raise next(iter(failures.values()))
+    if not going_on:
+        name, first = next(iter(failures.items()))
+        raise InputError(f"All {len(failures):,} targets failed. The first, {name!r}: {first}")
 
-    The sources lose their later rows too, unless that would leave none of them.
+
+def _strict_checks(
+    table: Table,
+    targets: list[str],
+    owns: Mapping[str, np.ndarray],
+    reports: Mapping[str, Report],
+    library: TableLibrary,
+) -> dict[str, Check]:
+    """Each target's last fold again, with even the encoding and the sources' models made before it.
+
+    One earlier library serves all the targets, so the sources stop at the earliest of those folds,
+    unless that would leave none of them.
     """
+    checked = {name: report for name, report in reports.items() if report.selection}
+    if not checked:
+        return {}
+    settings, seen, held = library.settings, {}, {}
+    for name, report in checked.items():
+        last = assign_folds(len(owns[name]), report.dates, settings.seed) == FOLDS - 1
+        seen[name], held[name] = owns[name][~last], owns[name][last]
     keep = np.ones(len(table), dtype=bool)
-    keep[held] = False
-    if table.dates is not None:
-        start = table.dates[held].min()
-        past = table.select(stop=start)
-        sizes = {name: len(rows) for name, rows in past.rows_by_domain().items()}
-        if sizes.pop(target, 0) + len(held) == len(table.rows(target)):
-            enough = max(sizes.values(), default=0) >= FEWEST_SOURCE_ROWS
-            return past if enough else table.take(keep), day(start)
-    return table.take(keep), None
+    keep[table.rows([*{*targets} & {*table.domains}])] = False
+    latest = [held[name] for name, report in checked.items() if report.check.start]
+    if latest and table.dates is not None:
+        past = keep & (table.dates < table.dates[np.concatenate(latest)].min())
+        if np.bincount(table.domain.values[past], minlength=1).max() >= FEWEST_SOURCE_ROWS:
+            keep = past
+    keep[np.concatenate([*seen.values()])] = True
+    if library.sources is library.linear:
+        settings = replace(settings, learner="linear")
+    earlier, checks = TableLibrary(table.take(keep), targets, settings), {}
+    for name in track(checked, "Checking the latest rows", enabled=settings.progress):
+        parts = (encoded(table.take(part[name]), earlier.encoding) for part in (seen, held))
+        check = checked[name].check
+        checks[name] = check._replace(costs=check.costs | held_out_costs(earlier.sources, *parts))
+    return checks

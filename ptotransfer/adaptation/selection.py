@@ -1,12 +1,21 @@
 """Choosing among the strategies by cross-validation on the target's few rows."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from ptotransfer.adaptation.priors import FEW_SOURCES
-from ptotransfer.adaptation.rows import Rows
-from ptotransfer.adaptation.strategies import DEFAULT, STRATEGIES, Evidence, Library, Model
+from ptotransfer.adaptation.deciding import decision_regrets
+from ptotransfer.adaptation.sources import TrainedSources
+from ptotransfer.adaptation.strategies import (
+    DEFAULT,
+    STRATEGIES,
+    Evidence,
+    TargetModel,
+    gather_evidence,
+)
+from ptotransfer.learners.base import Rows
+from ptotransfer.learners.linear.priors import FEW_SOURCES
 from ptotransfer.progress import track
 
 FOLDS = 4
@@ -23,12 +32,16 @@ class Selection:
     Attributes:
         chosen: The strategy's name.
         models: Each strategy's model.
-        costs: Each strategy's cost on each row while that row was held out, shape ``(n,)``.
+        fold_models: The default strategy's model without each fold.
+        decisions: Each strategy's decision for each row while that row was held out.
+        costs: The regret of those decisions, shape ``(n,)``.
         evidence: The target on its final scale, and the sources' scores.
     """
 
     chosen: str
-    models: dict[str, Model]
+    models: dict[str, TargetModel]
+    fold_models: list[TargetModel]
+    decisions: dict[str, np.ndarray]
     costs: dict[str, np.ndarray]
     evidence: Evidence
 
@@ -42,26 +55,50 @@ def assign_folds(count: int, dates: np.ndarray | None, seed: int) -> np.ndarray:
 
 
 def select(
-    library: Library, target: Rows, folds: np.ndarray, *, scale_labels: bool, progress: bool = False
+    sources: TrainedSources, target: Rows, folds: np.ndarray, *, progress: bool = False
 ) -> Selection:
     """Hold out each fold in turn, choose a strategy, and train them all again on every row."""
-    costs = np.empty((len(STRATEGIES), len(target)))
-    for fold in track(range(FOLDS), "Cross-validation", enabled=progress):
-        held = folds == fold
-        costs[:, held] = held_out_costs(
-            library, target.take(~held), target.take(held), scale_labels=scale_labels
-        )
-    by_name = dict(zip(STRATEGIES, costs, strict=True))
-    evidence, models = _train_all(library, target.scaled(scale_labels), MOST_ROWS_RANKED)
-    return Selection(choose(by_name, len(library.sources)), models, by_name, evidence)
+    parts = [(np.flatnonzero(folds != fold), _MOST_ROWS_RANKED_IN_A_FOLD) for fold in range(FOLDS)]
+    *partial, whole = gather_evidence(
+        sources, target, [*parts, (np.arange(len(target)), MOST_ROWS_RANKED)]
+    )
+    trained = [_train_all(each) for each in track(partial, "Cross-validation", enabled=progress)]
+    decisions = in_row_order(
+        [_decide_all(sources, each, target.take(folds == k)) for k, each in enumerate(trained)],
+        folds,
+    )
+    costs = costs_of(sources, decisions, target)
+    chosen, models = choose(costs, len(sources)), _train_all(whole)
+    models[chosen] = whole.with_spread(models[chosen])
+    return Selection(chosen, models, [each[DEFAULT] for each in trained], decisions, costs, whole)
 
 
-def held_out_costs(library: Library, seen: Rows, held: Rows, *, scale_labels: bool) -> np.ndarray:
+def in_row_order(
+    by_fold: Sequence[Mapping[str, np.ndarray]], folds: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Each fold's named values for its own rows, joined into one array for each name."""
+    places = np.argsort(np.argsort(folds, kind="stable"))
+    return {name: np.concatenate([each[name] for each in by_fold])[places] for name in by_fold[0]}
+
+
+def evidence_of(sources: TrainedSources, target: Rows) -> Evidence:
+    """What all these rows say about the sources, ranked as cheaply as in a fold."""
+    part = np.arange(len(target)), _MOST_ROWS_RANKED_IN_A_FOLD
+    return gather_evidence(sources, target, [part])[0]
+
+
+def held_out_costs(sources: TrainedSources, seen: Rows, held: Rows) -> dict[str, np.ndarray]:
     """Each strategy's cost on rows that gave it no scale, no ranking and no training."""
-    seen = seen.scaled(scale_labels)
-    _, models = _train_all(library, seen, _MOST_ROWS_RANKED_IN_A_FOLD)
-    coefficients = np.stack([model.coefficients for model in models.values()])
-    return library.learner.costs(coefficients, replace(held, scale=seen.scale))
+    models = _train_all(evidence_of(sources, seen))
+    return costs_of(sources, _decide_all(sources, models, held), held)
+
+
+def costs_of(
+    sources: TrainedSources, decisions: dict[str, np.ndarray], rows: Rows
+) -> dict[str, np.ndarray]:
+    """The regret of each set of decisions on each row, times that row's weight."""
+    regrets = decision_regrets(sources.problem, np.stack([*decisions.values()]), rows)
+    return dict(zip(decisions, regrets * rows.row_weights / rows.row_weights.mean(), strict=True))
 
 
 def choose(costs: dict[str, np.ndarray], sources: int) -> str:
@@ -82,6 +119,11 @@ def clearly_less(costs: np.ndarray, others: np.ndarray, errors: float = 2.0) -> 
     return bool(savings.mean() > errors * savings.std(ddof=1) / np.sqrt(len(savings)))
 
 
-def _train_all(library: Library, target: Rows, ranked: int) -> tuple[Evidence, dict[str, Model]]:
-    evidence = Evidence(library, target, library.rank(target, ranked))
-    return evidence, {name: strategy(evidence) for name, strategy in STRATEGIES.items()}
+def _train_all(evidence: Evidence) -> dict[str, TargetModel]:
+    return {name: strategy(evidence) for name, strategy in STRATEGIES.items()}
+
+
+def _decide_all(
+    sources: TrainedSources, models: Mapping[str, TargetModel], held: Rows
+) -> dict[str, np.ndarray]:
+    return {n: m.decide(sources.problem, held.features, held.context) for n, m in models.items()}

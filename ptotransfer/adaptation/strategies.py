@@ -1,20 +1,23 @@
-"""The ways to make a target's model from its own rows and the sources'."""
+"""The ways to make a target's model from its own rows and the sources', for any learner."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ptotransfer.adaptation.learner import Learner
-from ptotransfer.adaptation.rows import Rows
-from ptotransfer.errors import unknown_name
-from ptotransfer.ranking.rules import RULE_NAMES
-from ptotransfer.ranking.scores import Scores, score_sources
-from ptotransfer.ranking.weights import row_weights, source_weights
+from ptotransfer.adaptation.deciding import Spread, decide, learning_problem, needs_spread
+from ptotransfer.adaptation.sources import TrainedSources, sample, scaled
+from ptotransfer.learners.base import Learner, Rows
+from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.problems.newsvendor import Newsvendor
+from ptotransfer.ranking.scores import SourceScores
+from ptotransfer.ranking.weights import row_weights
 
-_MOST_SOURCE_ROWS_RANKED = 4096
+MOST_SOURCES_RANKED, SHORTLIST = 100, 20
+"""Of more sources than the first, only so many are ranked: those whose models validate best."""
+
 _LAG_TOLERATED = 0.5
 """Over the root of the target's rows: with 28, a source 9% behind has 1/e of the weight."""
 
@@ -22,137 +25,166 @@ _NEGLIGIBLE = 0.02
 _TARGET_ROW_WEIGHT = 3.0
 """Against the rows of the weighted sources, which together count as much as one source."""
 
+_SPREAD_SOURCES, _SPREAD_ROWS, _SPREAD_WEIGHT = 3, 512, 28
+"""The spread of demand draws on so many rows of the best sources, worth so many of the target's."""
 
-@dataclass(frozen=True)
-class Library:
-    """The sources, each with the model that was trained on it alone.
+
+@dataclass(frozen=True, eq=False)
+class TargetModel:
+    """What a strategy trained for one target.
 
     Attributes:
-        learner: Trains every model.
-        sources: Each source's rows, on its own scale.
-        models: Their coefficients in the same order, shape ``(sources, groups, p)``.
-        by: The ranking rule.
-        seed: Fixes every sample that a ranking draws.
+        learner: Made the model, and predicts with it.
+        model: For the linear learner, the coefficients.
+        scale: Brings its predictions to the user's units.
+        sources: The share that each source had in it, largest first.
+        spread: How a newsvendor's demand falls around the predictions, where that is needed.
     """
 
-    learner: Learner
-    sources: Mapping[str, Rows]
-    models: np.ndarray
-    by: str = "auto"
-    seed: int = 0
-
-    def rank(self, target: Rows, most_rows: int, **rule: object) -> Scores:
-        """The sources' scores on at most ``most_rows`` of the target, by ``rule`` or by our own."""
-        sources = {
-            name: rows.instances().sample(_MOST_SOURCE_ROWS_RANKED, self.seed)
-            for name, rows in self.sources.items()
-        }
-        sample = target.instances().sample(most_rows, self.seed)
-        options: dict = {"by": self.by, "seed": self.seed, **rule}
-        return score_sources(sources, sample, self.learner.problem, **options)
-
-
-def check_rule(by: str) -> None:
-    """Refuse an unknown ranking rule before any model is trained."""
-    if by not in RULE_NAMES:
-        raise unknown_name("ranking rule", by, RULE_NAMES)
-
-
-class Model(NamedTuple):
-    """Trained coefficients, and the share that each source had in them."""
-
-    coefficients: np.ndarray
+    learner: Learner[Any] = field(repr=False)
+    model: Any = field(repr=False)
+    scale: float
     sources: dict[str, float]
+    spread: Spread | None = field(default=None, repr=False)
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        """The predicted labels in the user's units, shape ``(n, *label_shape)``."""
+        return self.scale * self.learner.predict(self.model, features)
+
+    def decide(
+        self, problem: DecisionProblem, features: np.ndarray, context: Mapping[str, np.ndarray]
+    ) -> np.ndarray:
+        """The decision for each row."""
+        predictions = self.predict(features)
+        scenarios = self.spread.scenarios(predictions) if self.spread else None
+        return decide(problem, predictions, context, scenarios)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Evidence:
-    """What some of a target's rows say about the sources. Every strategy starts from it."""
+    """What some of a target's rows say about the sources. Every strategy starts from it.
 
-    library: Library
+    Attributes:
+        sources: All the sources.
+        target: The rows, on their own scale.
+        scores: The ranking's scores, which with very many sources cover a shortlist.
+        validation: The mean regret of each source's model on the rows, shape ``(sources,)``.
+    """
+
+    sources: TrainedSources
     target: Rows
-    scores: Scores
+    scores: SourceScores
+    validation: np.ndarray
 
     @cached_property
-    def validation(self) -> np.ndarray:
-        """The mean cost of each source's model on the target's rows, shape ``(sources,)``."""
-        return self.library.learner.costs(self.library.models, self.target).mean(axis=1)
+    def ranked(self) -> np.ndarray:
+        """The position among the sources of each one that has a score."""
+        positions = {name: at for at, name in enumerate(self.sources.rows)}
+        return np.array([positions[name] for name in self.scores.sources])
 
-    def fine_tuned(self, weights: np.ndarray) -> Model:
-        """The weighted mean of the sources' models, fine-tuned on the target."""
-        learner, models = self.library.learner, self.library.models
-        shares, names = weights / weights.sum(), list(self.library.sources)
-        tuned = learner.fine_tune(np.tensordot(shares, models, 1), models, self.target)
-        used = (i for i in np.argsort(-shares, kind="stable") if shares[i] > 0)
-        return Model(tuned, {names[i]: float(shares[i]) for i in used})
+    def fine_tuned(self, positions: Sequence[int] | np.ndarray, weights: Any = 1.0) -> TargetModel:
+        """The blend of the models at these positions, fine-tuned on the target."""
+        shares, names = np.zeros(len(self.sources)), self.sources.names
+        shares[positions] = weights
+        shares /= shares.sum()
+        used = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+        tuned = self.sources.fine_tune(shares, self.target)
+        return self._finished(tuned, {names[at]: float(shares[at]) for at in used})
 
-    def only(self, position: int) -> np.ndarray:
-        """Weights that give everything to one source."""
-        return np.arange(len(self.library.sources)) == position
+    def trained_on(self, parts: Sequence[Rows], sizes: Mapping[str, float]) -> TargetModel:
+        """One model from weighted rows, of which each source gave so many."""
+        start = self.sources.pooled_model if sizes else None
+        model = self.sources.train(Rows.concat(parts, self.target.scale), start)
+        total = sum(sizes.values())
+        return self._finished(model, {name: size / total for name, size in sizes.items()})
 
-    def trained_with(self, weights: Mapping[str, np.ndarray], target_weight: float) -> Model:
-        """One model from the target's rows and the sources', each row with its weight."""
-        parts = [*(self.library.sources[name] for name in weights), self.target]
-        rows = Rows(
-            np.concatenate([part.features for part in parts]),
-            np.concatenate([part.scaled_labels for part in parts]),
-        )
-        each = np.concatenate([*weights.values(), np.full(len(self.target), target_weight)])
-        total = sum(part.sum() for part in weights.values())
-        shares = {name: float(part.sum() / total) for name, part in weights.items()}
-        return Model(self.library.learner.train(rows, each), shares)
+    def with_spread(self, model: TargetModel) -> TargetModel:
+        """The model with the spread of demand around it, if the problem is a newsvendor's."""
+        problem = learning_problem(self.sources.problem, [self.target])
+        if model.spread or type(problem) is not Newsvendor:
+            return model
+        parts = [(model.predict(self.target.features), self.target), *self._source_predictions]
+        return replace(model, spread=Spread.of(parts, problem.critical_ratio().numpy().ravel()))
+
+    @cached_property
+    def _source_predictions(self) -> list[tuple[np.ndarray, Rows]]:
+        sources, parts = self.sources, []
+        best = np.argsort(self.validation, kind="stable")[:_SPREAD_SOURCES]
+        for at in best:
+            rows = sample(sources.rows[sources.names[at]], _SPREAD_ROWS, sources.seed)
+            predictions = rows.scale * sources.learner.predict(sources.models[at], rows.features)
+            share = _SPREAD_WEIGHT / (len(best) * rows.row_weights.sum())
+            parts.append((predictions, rows.weighted(share)))
+        return parts
+
+    def _finished(self, model: Any, shares: dict[str, float]) -> TargetModel:
+        finished = TargetModel(self.sources.learner, model, self.target.scale, shares)
+        needed = needs_spread(self.sources.problem, self.target.context)
+        return self.with_spread(finished) if needed else finished
 
 
-def blend(evidence: Evidence) -> Model:
+def gather_evidence(
+    sources: TrainedSources, target: Rows, parts: Sequence[tuple[np.ndarray, int]]
+) -> list[Evidence]:
+    """The evidence of each part: some of the target's rows, and how many of them are ranked."""
+    seen = [scaled(target.take(rows), sources.scale_labels) for rows, _ in parts]
+    validations, names = [sources.validate(rows) for rows in seen], np.array(sources.names, object)
+    count = SHORTLIST if len(sources) > MOST_SOURCES_RANKED else len(sources)
+    shortlists = [np.sort(np.argsort(costs, kind="stable")[:count]) for costs in validations]
+    listed = np.unique(shortlists)
+    levelled = [(rows, most, own.scale) for (rows, most), own in zip(parts, seen, strict=True)]
+    rankings = sources.rank(target, levelled, names[listed].tolist())
+    found = []
+    for rows, costs, shortlist, scores in zip(seen, validations, shortlists, rankings, strict=True):
+        own = scores.rows[np.searchsorted(listed, shortlist)]
+        kept = replace(scores, sources=tuple(names[shortlist]), rows=own)
+        found.append(Evidence(sources, rows, kept, costs))
+    return found
+
+
+def blend(evidence: Evidence) -> TargetModel:
     """A blend of the best sources' models, fine-tuned."""
-    lags = (_lags(evidence.scores.values) + _lags(evidence.validation)) / 2
+    lags = (_lags(evidence.scores.values) + _lags(evidence.validation[evidence.ranked])) / 2
     weights = np.exp((lags.min() - lags) * np.sqrt(len(evidence.target)) / _LAG_TOLERATED)
-    return evidence.fine_tuned(np.where(weights < _NEGLIGIBLE, 0.0, weights))
+    return evidence.fine_tuned(evidence.ranked, np.where(weights < _NEGLIGIBLE, 0.0, weights))
 
 
-def weighted(evidence: Evidence) -> Model:
+def weighted(evidence: Evidence) -> TargetModel:
     """The best sources' rows, weighted, with the target's."""
-    sources, target = evidence.library.sources, evidence.target.instances()
-    weights = {
-        name: share * row_weights(sources[name].instances(), target)
-        for name, share in source_weights(evidence.scores).items()
-        if share >= _NEGLIGIBLE
-    }
-    return evidence.trained_with(weights, _TARGET_ROW_WEIGHT)
+    target, parts = evidence.target.instances(), {}
+    for name, share in evidence.scores.source_weights().items():
+        if share >= _NEGLIGIBLE:
+            rows = evidence.sources.rows[name]
+            parts[name] = replace(rows, weights=share * row_weights(rows.instances(), target))
+    sizes = {name: float(rows.row_weights.sum()) for name, rows in parts.items()}
+    own = evidence.target.weighted(_TARGET_ROW_WEIGHT)
+    return evidence.trained_on([*parts.values(), own], sizes)
 
 
-def ranked_tuned(evidence: Evidence) -> Model:
+def ranked_tuned(evidence: Evidence) -> TargetModel:
     """The first source in the ranking, fine-tuned."""
-    return evidence.fine_tuned(evidence.only(evidence.scores.order[0]))
+    return evidence.fine_tuned(evidence.ranked[evidence.scores.order[:1]])
 
 
-def validated_tuned(evidence: Evidence) -> Model:
+def validated_tuned(evidence: Evidence) -> TargetModel:
     """The source whose model validates best, fine-tuned."""
-    return evidence.fine_tuned(evidence.only(int(evidence.validation.argmin())))
+    return evidence.fine_tuned([int(evidence.validation.argmin())])
 
 
-def pooled(evidence: Evidence) -> Model:
+def pooled(evidence: Evidence) -> TargetModel:
     """All sources pooled with the target."""
-    sources = evidence.library.sources
-    return evidence.trained_with({name: np.ones(len(rows)) for name, rows in sources.items()}, 1.0)
+    sizes = {name: len(rows) for name, rows in evidence.sources.rows.items()}
+    return evidence.trained_on([evidence.sources.pool, evidence.target], sizes)
 
 
-def target_alone(evidence: Evidence) -> Model:
+def target_alone(evidence: Evidence) -> TargetModel:
     """The target alone."""
-    return Model(evidence.library.learner.train(evidence.target), {})
+    return evidence.trained_on([evidence.target], {})
 
 
-STRATEGIES: dict[str, Callable[[Evidence], Model]] = {
+STRATEGIES: dict[str, Callable[[Evidence], TargetModel]] = {
     strategy.__name__: strategy
     for strategy in (blend, weighted, ranked_tuned, validated_tuned, pooled, target_alone)
-}
-DESCRIPTIONS = {
-    "blend": "blend of sources, fine-tuned",
-    "weighted": "weighted sources with the target",
-    "ranked_tuned": "first-ranked source, fine-tuned",
-    "validated_tuned": "best-validated source, fine-tuned",
-    "pooled": "all sources pooled with the target",
-    "target_alone": "target alone",
 }
 DEFAULT, ALONE = "blend", "target_alone"
 

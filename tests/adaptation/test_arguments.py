@@ -13,13 +13,14 @@ BUNDLE = Path(__file__).parents[1] / "stored" / "bundle.json"
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ({"files": shops()}, "Save a DataFrame first"),
         ({"ignor": "sky"}, "Did you mean 'ignore'"),
-        ({"sheet": "May"}, "file_options={'sheet': 'May'}"),
         ({"where": {"sky": "rain"}}, "such as 'product=101'"),
         ({"labels": 5}, "labels must be text"),
-        ({"domain": ["store"]}, "one column's name"),
         ({"min_instances": "3"}, "whole number"),
+        ({"target": None}, "There is no target"),
+        ({"level": -5}, "level must be a finite number above 0"),
+        ({"like": "007"}, "Unknown source '007'"),
+        ({"lead_time": 0}, "lead_time must be a whole number"),
         ({"problem": pto.TopK}, "must be a DecisionProblem"),
     ],
 )
@@ -37,7 +38,7 @@ def test_none_means_the_default(tmp_path):
 
 
 def test_a_bundle_names_a_wrong_argument():
-    with pytest.raises(ValueError, match="Save a DataFrame first"):
-        pto.Bundle.load(BUNDLE).predict(shops())
+    with pytest.raises(ValueError, match=r"cannot take history.*release 0\.1"):
+        pto.Bundle.load(BUNDLE).predict(shops(), history=shops())
     with pytest.raises(ValueError, match="must be a DecisionProblem"):
         pto.Bundle.load(BUNDLE, "Newsvendor")

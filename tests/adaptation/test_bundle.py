@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ptotransfer as pto
-from ptotransfer.adaptation.bundle import checksum
+from ptotransfer.adaptation.bundle_file import checksum
 
 STORED = Path(__file__).parents[1] / "stored" / "bundle.json"
 ROWS = "date,store,temperature,sky\n2024-03-30,007,2,rain\n2024-04-01,007,-1,clear\n"

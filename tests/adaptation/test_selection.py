@@ -35,14 +35,19 @@ def found(tmp_path_factory):
 
 def test_a_held_out_label_reaches_no_other_rows_order(found):
     """A row's own fold mates are decided by the same model, which must not have seen the row."""
-    library, target = found.selection.evidence.library, found.selection.evidence.target
+    library, target = (
+        found.report.selection.evidence.sources,
+        found.report.selection.evidence.target,
+    )
     changed = target.take(np.arange(28))
     changed.labels[8] *= 50
-    costs = select(library, changed, np.arange(28) // 7, scale_labels=True).costs
+    costs = select(library, changed, np.arange(28) // 7).costs
     mates = [7, *range(9, 14)]
     for name in STRATEGIES:
-        assert costs[name][mates] == pytest.approx(found.selection.costs[name][mates], rel=1e-9)
-    assert costs["blend"][:7] != pytest.approx(found.selection.costs["blend"][:7])
+        assert costs[name][mates] == pytest.approx(
+            found.report.selection.costs[name][mates], rel=1e-9
+        )
+    assert costs["blend"][:7] != pytest.approx(found.report.selection.costs["blend"][:7])
 
 
 def test_nothing_from_the_latest_week_reaches_its_check(found, tmp_path):
@@ -59,14 +64,14 @@ def test_nothing_from_the_latest_week_reaches_its_check(found, tmp_path):
 
 def test_the_like_source_leads_every_strategy(found):
     for name in ("blend", "weighted", "ranked_tuned", "validated_tuned"):
-        assert found.selection.models[name].sources["big"] > 0.95
-    assert found.selection.models["pooled"].sources == {"big": 0.5, "office": 0.5}
+        assert found.report.selection.models[name].sources["big"] > 0.95
+    assert found.report.selection.models["pooled"].sources == {"big": 0.5, "office": 0.5}
 
 
 def test_the_winner_is_trained_again_on_every_row(found):
     own = shops().query("store == '007'")["demand"]
     assert found.bundle.label_scale == pytest.approx(own.mean())
-    assert len(found.selection.evidence.target) == 28
+    assert len(found.report.selection.evidence.target) == 28
 
 
 def test_it_says_when_transfer_helps(tmp_path):
@@ -74,7 +79,7 @@ def test_it_says_when_transfer_helps(tmp_path):
     result = pto.transfer(saved(shops(new_days=14), tmp_path), target="007", **SETTINGS)
     assert result.helps == "yes"
     assert result.verdict.startswith("Transfer helps")
-    result.check.costs["target_alone"][:] = 0
+    result.check.costs[result.report.alternative][:] = 0
     assert result.helps == "unclear"
 
 
@@ -85,14 +90,14 @@ def test_it_says_when_transfer_does_not_help(tmp_path):
     assert (result.bundle.strategy, result.bundle.sources) == ("target_alone", {})
     assert result.helps == "no"
     assert "Transfer does not help here" in str(result)
-    assert "--scale-labels" in result.notes[0]
+    assert "scale_labels=True" in result.notes[0]
 
 
 def test_four_weeks_of_growth_are_not_taken_for_a_season(tmp_path):
     frame = shops(days=28).assign(demand=lambda table: table["demand"] + table["date"].dt.day)
     settings = SETTINGS | {"date_parts": ["weekday", "season"]}
     result = pto.transfer(saved(frame, tmp_path), target="007", **settings)
-    alone = result.selection.models["target_alone"].coefficients[0]
+    alone = result.report.selection.models["target_alone"].model[0]
     seasonal = ["season" in name for name in result.bundle.encoding.inputs]
     assert alone[:-1][seasonal] == pytest.approx([0, 0], abs=1e-6)
 

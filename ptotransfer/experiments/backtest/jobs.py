@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ptotransfer.adaptation.learner import Learner
-from ptotransfer.adaptation.linear import LinearForm
-from ptotransfer.adaptation.rows import Rows
 from ptotransfer.adaptation.selection import MOST_ROWS_RANKED, select
-from ptotransfer.adaptation.strategies import Library
+from ptotransfer.adaptation.sources import TrainedSources, sample
 from ptotransfer.jobs.job import digest, stored_as
+from ptotransfer.learners.base import Rows
+from ptotransfer.learners.linear import LinearLearner
+from ptotransfer.learners.linear.form import LinearForm
 from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.ranking.scores import score_sources
 from ptotransfer.specs import from_spec, to_spec
 
 Plain = dict[str, Any]
@@ -24,7 +25,7 @@ _DISTANCES: dict[str, Plain] = {
 }
 
 
-def pack(learner: Learner) -> Plain:
+def pack(learner: LinearLearner) -> Plain:
     """A learner as plain data. Editing the problem's file retires the results stored for it."""
     code = Path(inspect.getfile(type(learner.problem))).read_bytes()
     edition = digest(np.frombuffer(code, dtype=np.uint8))
@@ -49,11 +50,16 @@ def train_case(
 ) -> Plain:
     """What `transfer` would train for the target, and each way of picking a single source."""
     rows = {name: Rows(**each) for name, each, _ in sources}
-    library = Library(_unpack(learner), rows, np.stack([m for *_, m in sources]), by, seed)
-    selection = select(library, Rows(**target), folds, scale_labels=scale_labels)
+    linear, models = _unpack(learner), [model for *_, model in sources]
+    trained = TrainedSources(
+        linear.problem, linear, rows, models, scale_labels=scale_labels, by=by, seed=seed
+    )
+    selection = select(trained, Rows(**target), folds)
     evidence = selection.evidence
+    level, own = evidence.target.scale, sample(evidence.target, MOST_ROWS_RANKED, seed).instances()
+    levelled = {n: Rows.concat([sample(r, 4096, seed)], level).instances() for n, r in rows.items()}
     scores = {"ranked_source": evidence.scores} | {
-        name: library.rank(evidence.target, MOST_ROWS_RANKED, **rule)
+        name: score_sources(levelled, own, linear.problem, seed=seed, **rule)
         for name, rule in _DISTANCES.items()
     }
     picks = {name: {"scores": s.values, "first": s.order[0]} for name, s in scores.items()}
@@ -62,11 +68,14 @@ def train_case(
         "by": evidence.scores.by,
         "chosen": selection.chosen,
         "scale": evidence.target.scale,
-        "models": {name: model._asdict() for name, model in selection.models.items()},
+        "models": {
+            name: {"coefficients": model.model, "sources": model.sources}
+            for name, model in selection.models.items()
+        },
         "picks": picks | {"validated_source": validated},
     }
 
 
-def _unpack(learner: Plain) -> Learner:
+def _unpack(learner: Plain) -> LinearLearner:
     problem = from_spec(learner["problem"], DecisionProblem, trusted=True)  # type: ignore[type-abstract]
-    return Learner(problem, LinearForm(**learner["form"]))
+    return LinearLearner(problem, LinearForm(**learner["form"]))

@@ -1,7 +1,7 @@
 """Training every case before its cut, and scoring it after."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ptotransfer.adaptation.preparation import Preparation, labeled_part
-from ptotransfer.adaptation.rows import Rows
+from ptotransfer.adaptation.deciding import regrets
+from ptotransfer.adaptation.preparation import Preparation, encoded, labeled_part
 from ptotransfer.adaptation.selection import assign_folds
-from ptotransfer.adaptation.strategies import check_rule
 from ptotransfer.errors import InputError
 from ptotransfer.experiments.backtest import jobs
 from ptotransfer.experiments.backtest.plan import Plan
@@ -20,7 +19,9 @@ from ptotransfer.jobs.executors import Executor
 from ptotransfer.jobs.job import Job
 from ptotransfer.jobs.runner import run_jobs
 from ptotransfer.jobs.store import Store
+from ptotransfer.learners.base import Rows
 from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.ranking.rules import find_rule
 from ptotransfer.tables.labels import check_labels
 from ptotransfer.tables.names import listing
 from ptotransfer.tables.table import Table
@@ -66,7 +67,7 @@ def backtest(
     progress: bool = False,
 ) -> Backtest:
     """Run the plan's cases, taking from the folder ``store`` whatever an earlier run finished."""
-    check_rule(plan.by)
+    find_rule(plan.by)
     check_labels(table, problem, scale_labels=plan.scale_labels)
     named = [table.find_domain(name, "target") for name in plan.targets]
     table, unlabeled = labeled_part(table)
@@ -93,23 +94,27 @@ def backtest(
         outcome.check()
         for case, result in zip(cases, outcome.results.values(), strict=True):
             trained[case] = result
-            later = Rows.of(future[case.target], prepared.encoding)
+            later = encoded(future[case.target], prepared.encoding)
             lines += [(*case, *line) for line in _score(case, result, prepared, models, later)]
     columns = [*Case._fields, "strategy", "cost", "choice", "spearman"]
     return Backtest(plan, pd.DataFrame(lines, columns=columns), trained, tuple(notes))
 
 
+def _plain(rows: Rows) -> dict[str, Any]:
+    return {"features": rows.features, "labels": rows.labels, "scale": rows.scale}
+
+
 def _source_jobs(prepared: Preparation) -> Iterator[Job]:
     learner = jobs.pack(prepared.learner)
     for name, rows in prepared.domains.items():
-        yield Job.of(f"source {name!r}", jobs.train_source, learner=learner, rows=vars(rows))
+        yield Job.of(f"source {name!r}", jobs.train_source, learner=learner, rows=_plain(rows))
 
 
 def _case_jobs(
     cases: list[Case], past: Table, prepared: Preparation, models: dict[str, np.ndarray], plan: Plan
 ) -> Iterator[Job]:
     learner, places = jobs.pack(prepared.learner), past.rows_by_domain()
-    sources = [(name, vars(rows), models[name]) for name, rows in prepared.domains.items()]
+    sources = [(name, _plain(rows), models[name]) for name, rows in prepared.domains.items()]
     for case in cases:
         kept = past.take(places[case.target][-case.rows :])
         yield Job.of(
@@ -117,7 +122,7 @@ def _case_jobs(
             jobs.train_case,
             learner=learner,
             sources=[source for source in sources if source[0] != case.target],
-            target=vars(Rows.of(kept, prepared.encoding)),
+            target=_plain(encoded(kept, prepared.encoding)),
             folds=assign_folds(len(kept), kept.dates, plan.seed),
             scale_labels=plan.scale_labels,
             by=plan.by,
@@ -135,7 +140,8 @@ def _score(
     """Each strategy's name, its cost on the ``later`` rows, its choice and its correlation."""
 
     def costs(coefficients: list[np.ndarray], scale: float = result["scale"]) -> np.ndarray:
-        return prepared.learner.costs(np.stack(coefficients), replace(later, scale=scale)).mean(1)
+        scaled = np.stack([prepared.learner.predict(c, later.features) for c in coefficients])
+        return regrets(prepared.learner.problem, scale * scaled, later).mean(1)
 
     own = result["models"]
     tried = dict(zip(own, costs([model["coefficients"] for model in own.values()]), strict=True))

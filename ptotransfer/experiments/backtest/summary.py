@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ptotransfer.adaptation import strategies
-from ptotransfer.adaptation.strategies import ALONE
+from ptotransfer.adaptation.strategies import ALONE, STRATEGIES
+from ptotransfer.reporting.transfer import STRATEGY_NAMES
 
 DESCRIPTIONS = {
     "transfer": "what transfer chooses",
-    **strategies.DESCRIPTIONS,
+    **{name: STRATEGY_NAMES[name] for name in STRATEGIES},
     "ranked_source": "first-ranked source",
     "validated_source": "best-validated source",
     "distance_source": "nearest by the paper's distance",

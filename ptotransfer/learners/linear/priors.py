@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ptotransfer.adaptation.linear import LinearForm
+from ptotransfer.learners.linear.form import LinearForm
 
 _ROWS_PER_INPUT = 5
 """With this many, a coefficient may be as large as the labels' spread; with fewer, less."""

@@ -1,15 +1,15 @@
-"""The model that `transfer` trains: linear in the features, and a table of coefficients."""
+"""The shape of a linear model: which coefficients meet which features and labels."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Self
 
 import numpy as np
-import torch
+from scipy.special import softmax
 from torch import Tensor
 
-from ptotransfer.errors import InputError
+from ptotransfer.errors import InputError, option
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.problems.newsvendor import Newsvendor
 from ptotransfer.tables.encoding import Encoding
@@ -42,23 +42,33 @@ class LinearForm:
     seasons: tuple[int, ...] = ()
 
     @classmethod
+    def of(
+        cls, problem: DecisionProblem, labels: Sequence[np.ndarray], width: int, *, shared: bool
+    ) -> Self:
+        """The form for each domain's ``labels``, with one row of coefficients if ``shared``."""
+        label_shape = labels[0].shape[1:]
+        outputs = prod(label_shape)
+        groups = 1 if shared else outputs
+        if outputs > MAX_OUTPUTS or groups * width**2 > MAX_COVARIANCES:
+            raise InputError(
+                f"A linear model with {width:,} inputs and {outputs:,} labels is too large.",
+                argument="learner",
+                remedy=f"Leave out columns of many categories with {option('ignore')}, or use "
+                f"{option('learner', 'network')} on arrays.",
+            )
+        shares = outputs > 1 and all(map(_are_probabilities, labels))
+        return cls(label_shape, groups, shares and not isinstance(problem, Newsvendor))
+
+    @classmethod
     def suiting(
         cls, encoding: Encoding, labels: Iterable[np.ndarray], problem: DecisionProblem
     ) -> Self:
         """The form for an encoded table, given each domain's training labels."""
-        layout, width = encoding.layout, encoding.width
-        outputs = prod(layout.label_shape)
+        layout = encoding.layout
         shared = layout.long and not 0 < len(layout.items) <= _MOST_ITEMS_APART
-        groups = 1 if shared else outputs
-        if outputs > MAX_OUTPUTS or groups * width**2 > MAX_COVARIANCES:
-            raise InputError(
-                f"A model with {width:,} inputs and {outputs:,} labels is too large to train here. "
-                "Leave out columns of many categories with --ignore, or train with `fit`."
-            )
-        shares = outputs > 1 and all(map(_are_probabilities, labels))
-        softmax = shares and not isinstance(problem, Newsvendor)
+        form = cls.of(problem, list(labels), encoding.width, shared=shared)
         seasons = (at for at, name in enumerate(encoding.inputs) if name.endswith(": season sin"))
-        return cls(layout.label_shape, groups, softmax, tuple(seasons))
+        return replace(form, seasons=tuple(seasons))
 
     def inputs(self, features: np.ndarray) -> np.ndarray:
         """Each group's rows with a last column of ones, shape ``(groups, rows, width + 1)``."""
@@ -82,7 +92,7 @@ class LinearForm:
     def predict(self, coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
         """The predicted labels, shape ``(n, *label_shape)``."""
         scores = self.scores(self.inputs(features), coefficients)
-        return self.link(torch.from_numpy(scores)).numpy()
+        return (softmax(scores, axis=1) if self.softmax else scores).reshape(-1, *self.label_shape)
 
 
 def _are_probabilities(labels: np.ndarray) -> bool:

@@ -10,13 +10,14 @@ import torch
 from scipy.optimize import minimize
 from torch import Tensor
 
-from ptotransfer.adaptation.linear import LinearForm
-from ptotransfer.adaptation.priors import Prior
 from ptotransfer.errors import InputError
+from ptotransfer.learners.base import Rows
+from ptotransfer.learners.linear.form import LinearForm
+from ptotransfer.learners.linear.priors import Prior
 from ptotransfer.models.losses import make_loss
 from ptotransfer.problems.base import DecisionProblem
 
-Loss: TypeAlias = Callable[[Tensor, Tensor], Tensor]
+Loss: TypeAlias = Callable[..., Tensor]
 
 _LIMITS = {"maxiter": 60, "maxfun": 80, "ftol": 1e-6}
 _MARGINS = np.linspace(-2, 2, 20)
@@ -26,13 +27,15 @@ _CHANCE_GAIN = 2.0
 
 @dataclass(frozen=True)
 class Descent:
-    """One weighted fit by L-BFGS. A step is the ``u`` of `Prior`, flattened."""
+    """One weighted fit by L-BFGS. A step is the ``u`` of `Prior`, flattened.
+
+    Every loss sees predictions and labels in the user's units.
+    """
 
     problem: DecisionProblem
     form: LinearForm
     inputs: np.ndarray
-    labels: Tensor
-    weights: Tensor
+    rows: Rows
     prior: Prior
 
     @torch.enable_grad()
@@ -57,10 +60,25 @@ class Descent:
         return self.prior.at(best)
 
     @cached_property
+    def labels(self) -> Tensor:
+        """In the user's units."""
+        return torch.tensor(self.rows.labels)
+
+    @cached_property
+    def weights(self) -> Tensor:
+        """How many rows each counts for."""
+        return torch.tensor(self.rows.row_weights)
+
+    @cached_property
+    def _context(self) -> dict[str, dict[str, Tensor]]:
+        context = {name: torch.tensor(values) for name, values in self.rows.context.items()}
+        return {"context": context} if context else {}
+
+    @cached_property
     def _whitening(self) -> np.ndarray:
         """A root of the inverse curvature of least squares. Under it, few iterations do."""
         scatter = self.prior.root.mT @ (self.inputs.mT @ self.inputs) @ self.prior.root
-        spread = 1.0 if self.form.softmax else self.labels.var(correction=0).item() or 1.0
+        spread = 1.0 if self.form.softmax else self.rows.scaled_labels.var() or 1.0
         curvatures, axes = np.linalg.eigh(scatter / spread)
         return axes / np.sqrt(1 + curvatures.clip(min=0))[:, None, :]
 
@@ -90,7 +108,7 @@ class Descent:
             return self._named("SPOPlus")
         loss, probe = self._named("regret"), self.labels.roll(1, dims=0).requires_grad_()
         try:
-            (slopes,) = torch.autograd.grad(loss(probe, self.labels).sum(), probe)
+            (slopes,) = torch.autograd.grad(loss(probe, self.labels, **self._context).sum(), probe)
         except (InputError, RuntimeError):  # a solver written in NumPy, or a discrete one
             return None
         return loss if slopes.any() and slopes.isfinite().all() else None
@@ -99,7 +117,9 @@ class Descent:
         """Safety margins of up to two residuals each way: what can be learnt without a slope."""
         if self.form.softmax or self.problem.linear:
             return []
-        misses = self.form.grouped((self.labels - self.form.link(self._scores(step))).numpy())
+        misses = self.form.grouped(self.rows.scaled_labels) - self.form.grouped(
+            self._scores(step).numpy()
+        )
         margin = np.zeros((*self.prior.mean.shape, 1))
         margin[:, -1, 0] = misses.std(axis=1)
         along = np.linalg.solve(self.prior.root, margin).ravel()
@@ -115,10 +135,11 @@ class Descent:
         return torch.from_numpy(self.form.scores(self.inputs, self.prior.at(step)))
 
     def _total(self, loss: Loss, scores: Tensor) -> Tensor:
-        return self.weights @ loss(self.form.link(scores), self.labels).double()
+        predictions = self.rows.scale * self.form.link(scores)
+        return self.weights @ loss(predictions, self.labels, **self._context).double()
 
 
-def _log_loss(predictions: Tensor, labels: Tensor) -> Tensor:
+def _log_loss(predictions: Tensor, labels: Tensor, context: object = None) -> Tensor:
     """The Kullback-Leibler divergence of each row."""
     logs = predictions.clamp(min=1e-300).log()
     return (torch.xlogy(labels, labels) - labels * logs).flatten(1).sum(dim=1)

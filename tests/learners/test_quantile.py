@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog, minimize
 
-from ptotransfer.adaptation import quantile
-from ptotransfer.adaptation.quantile import quantile_regression
+from ptotransfer.learners.linear import quantile
+from ptotransfer.learners.linear.quantile import quantile_regression
 
 
 def pinball(misses, weights, level):

@@ -1,0 +1,99 @@
+"""A model for a target that has too few rows to rank the sources or to check a model on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ptotransfer.adaptation.deciding import Spread, learning_problem
+from ptotransfer.adaptation.forecasting import Prior, target_prior
+from ptotransfer.adaptation.selection import FOLDS
+from ptotransfer.adaptation.sources import TrainedSources, sample, scaled
+from ptotransfer.adaptation.strategies import TargetModel
+from ptotransfer.errors import InputError, check_number, option, unknown_name
+from ptotransfer.learners.base import Rows
+from ptotransfer.problems.newsvendor import Newsvendor
+
+STRATEGY = "weighted"
+OVERTAKEN = "Its rows chose the sources and the level, so what else was said of it is not used."
+_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says of the targets, apart from their rows.
+
+    Attributes:
+        like: Sources that they resemble.
+        level: A rough mean of their labels.
+        attributes: Numbers that describe each domain.
+    """
+
+    like: Sequence[str] = ()
+    level: float | None = None
+    attributes: Mapping[str, np.ndarray] | None = None
+
+    def __post_init__(self) -> None:
+        if self.level is not None:
+            check_number(self.level, option("level"), positive=True)
+
+    def __bool__(self) -> bool:
+        return bool(self.like or self.level or self.attributes)
+
+    def check(self, target: str, rows: int) -> None:
+        """Refuse a target of which nothing is known."""
+        if not (rows or self.like or self.level or target in (self.attributes or ())):
+            raise InputError(
+                f"The target, {target!r}, has no labels, and nothing else is known of it.",
+                argument="target",
+                remedy=f"Describe it with {describing_options()}.",
+            )
+
+    def prior(self, sources: TrainedSources, target: str, rows: int) -> Prior | None:
+        """What to believe of a target with so many rows, or ``None`` if they are all there is."""
+        self.check(target, rows)
+        for name in self.like:
+            if name not in sources.rows:
+                raise unknown_name("source", name, sources.rows)
+        if rows >= FOLDS and not self:
+            return None
+        labels = {name: each.labels.reshape(len(each), -1) for name, each in sources.rows.items()}
+        return target_prior(
+            labels, like=self.like, level=self.level, attributes=self.attributes, target=target
+        )
+
+
+def as_names(names: object) -> list[str]:
+    """One domain's name, several or none, as texts."""
+    return [] if names is None else [str(name) for name in np.ravel(np.array(names, dtype=object))]
+
+
+def describing_options() -> str:
+    """The options that describe a target without rows, as the user would type them."""
+    return f"{option('like')}, {option('level')} or {option('attributes')}"
+
+
+def from_prior(sources: TrainedSources, prior: Prior, target: Rows | None) -> TargetModel:
+    """One model of the sources' rows in the prior's shares, at the level that it and the rows give.
+
+    Pooled rows vary more than any one source's, so a newsvendor's margin covers not knowing which
+    of them the target will resemble.
+    """
+    shares = {name: share for name, share in prior.weights.items() if share > 0}
+    size = sum(share * len(sources.rows[name]) for name, share in shares.items())
+    parts = []
+    for name, share in shares.items():
+        rows = sample(scaled(sources.rows[name], True), max(int(share * _ROWS), 1), sources.seed)
+        parts.append(rows.weighted(share * size / rows.row_weights.sum()))
+    labels = parts[0].labels[:0] if target is None else target.labels
+    level = float(prior.scale(labels.reshape(len(labels), parts[0].labels[0].size))) or 1.0
+    if target is not None and len(target):
+        parts.append(replace(target, scale=level))
+    pool = Rows.concat(parts, level)
+    start = sources.pooled_model if sources.scale_labels else None
+    model = TargetModel(sources.learner, sources.train(pool, start), level, shares)
+    problem = learning_problem(sources.problem, [*sources.rows.values()])
+    if type(problem) is not Newsvendor:
+        return model
+    critical = problem.critical_ratio().numpy().ravel()
+    return replace(model, spread=Spread.of([(model.predict(pool.features), pool)], critical))

@@ -1,0 +1,153 @@
+"""The work that needs no target: a model of each source, and of all of them together."""
+
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from ptotransfer.adaptation.deciding import needs_spread, regrets
+from ptotransfer.arrays import chunks
+from ptotransfer.errors import naming
+from ptotransfer.learners.base import Learner, Rows
+from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.progress import track
+from ptotransfer.ranking.scores import SourceScorer, SourceScores
+
+FEWEST_SOURCE_ROWS = 2
+MOST_ROWS_POOLED = 60_000
+_MOST_SOURCE_ROWS_RANKED = 4096
+_WILD = 20
+"""A label so many times the size that nine in ten stay under is a slip, not part of the level."""
+
+
+class TrainedSources:
+    """The sources' rows, each with the model that was trained on it alone.
+
+    Args:
+        problem: Ranks the sources and scores the models.
+        learner: Trains every model.
+        rows: Each source's rows, on its own scale.
+        models: Their models in the same order, if they are trained already.
+        scale_labels: Whether a target, too, is put on the scale of its own mean label.
+        by: The ranking rule.
+        seed: Fixes every sample.
+        progress: Whether long work shows a bar on standard error.
+    """
+
+    def __init__(
+        self,
+        problem: DecisionProblem,
+        learner: Learner[Any],
+        rows: Mapping[str, Rows],
+        models: Sequence[Any] | None = None,
+        *,
+        scale_labels: bool = False,
+        by: str = "auto",
+        seed: int = 0,
+        progress: bool = False,
+    ) -> None:
+        ranked = {
+            name: sample(each, _MOST_SOURCE_ROWS_RANKED, seed).instances()
+            for name, each in rows.items()
+        }
+        levels = {name: each.scale for name, each in rows.items()}
+        self._scorer = SourceScorer(ranked, problem, by=by, levels=levels, seed=seed)
+        self.problem, self.learner, self.rows = problem, learner, dict(rows)
+        self.scale_labels, self.by, self.seed = scale_labels, by, seed
+        if models is None:
+            bar = track(self.rows, "Training on each source", enabled=progress)
+            models = [self._train_source(name) for name in bar]
+        self.models = list(models)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def names(self) -> list[str]:
+        """The sources, in the order of `models`."""
+        return list(self.rows)
+
+    @cached_property
+    def pool(self) -> Rows:
+        """All the sources' rows on one scale; past 60,000, a sample that counts for as many."""
+        share = MOST_ROWS_POOLED / sum(map(len, self.rows.values()))
+        parts = list(self.rows.values())
+        if share < 1:
+            samples = (sample(rows, max(int(share * len(rows)), 1), self.seed) for rows in parts)
+            parts = [s.weighted(len(rows) / len(s)) for s, rows in zip(samples, parts, strict=True)]
+        return Rows.concat(parts, float(np.median([rows.scale for rows in parts])))
+
+    @cached_property
+    def pooled_model(self) -> Any:
+        """The model of the pool, from which the learner may start any other."""
+        return self.train(self.pool)
+
+    def without(self, names: Collection[str]) -> Self:
+        """The other sources, with their models as they are."""
+        kept = [at for at, name in enumerate(self.rows) if name not in names]
+        others = copy(self)
+        others.rows = {name: rows for name, rows in self.rows.items() if name not in names}
+        others.models = [self.models[at] for at in kept]
+        for pooled in ("pool", "pooled_model"):
+            vars(others).pop(pooled, None)
+        return others
+
+    def validate(self, target: Rows) -> np.ndarray:
+        """The mean regret of each source's model on the target's rows, shape ``(sources,)``."""
+        costs = []
+        for part in chunks(len(self), 8 * target.labels.size):
+            scaled = [self.learner.predict(model, target.features) for model in self.models[part]]
+            costs.append(regrets(self.problem, target.scale * np.stack(scaled), target))
+        return np.asarray(np.average(np.concatenate(costs), axis=1, weights=target.weights))
+
+    def rank(
+        self, target: Rows, parts: Sequence[tuple[np.ndarray, int, float]], only: Sequence[str]
+    ) -> list[SourceScores]:
+        """Some sources' scores on each part: rows of the target, the most to use, and their scale.
+
+        Sources are brought to that scale, so the scores are in the target's own units.
+        """
+        samples = [rows[_drawn(len(rows), most, self.seed)] for rows, most, _ in parts]
+        used = np.unique(np.concatenate(samples))
+        placed = [
+            (np.searchsorted(used, s), part[2]) for s, part in zip(samples, parts, strict=True)
+        ]
+        return self._scorer.score_parts(target.take(used).instances(), placed, only=only)
+
+    def train(self, rows: Rows, start: Any = None) -> Any:
+        """The learner's model of these rows."""
+        return self.learner.train(self._for_learner(rows), start)
+
+    def fine_tune(self, shares: np.ndarray, target: Rows) -> Any:
+        """The blend of the sources' models in these shares, moved towards the target's rows."""
+        return self.learner.fine_tune(self.models, shares, self._for_learner(target))
+
+    def _for_learner(self, rows: Rows) -> Rows:
+        """A newsvendor's context bears on the order, and not on what is learnt of demand."""
+        return replace(rows, context={}) if needs_spread(self.problem, rows.context) else rows
+
+    def _train_source(self, name: str) -> Any:
+        start = self.pooled_model
+        with naming(f"Source {name!r}"):
+            return self.train(self.rows[name], start)
+
+
+def scaled(rows: Rows, wanted: bool) -> Rows:
+    """The rows on the scale of their own mean label, if that is wanted and not zero."""
+    if not wanted or not rows.labels.any():
+        return replace(rows, scale=1.0)
+    sizes = np.abs(rows.labels).reshape(len(rows), -1).mean(axis=1)
+    tame = sizes <= _WILD * np.quantile(sizes[sizes > 0], 0.9, method="lower")
+    return replace(rows, scale=float(np.abs(rows.labels[tame]).mean()))
+
+
+def sample(rows: Rows, size: int, seed: int) -> Rows:
+    """At most ``size`` of the rows, drawn without replacement and kept in order."""
+    return rows if len(rows) <= size else rows.take(_drawn(len(rows), size, seed))
+
+
+def _drawn(count: int, size: int, seed: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(seed).choice(count, min(size, count), replace=False))

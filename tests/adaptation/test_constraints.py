@@ -1,0 +1,71 @@
+"""Context, packs and a capacity, from the sources to the orders."""
+
+import numpy as np
+import pytest
+
+import ptotransfer as pto
+from support.chains import LINEAR, chain, line
+
+
+def two_products(count, seed, context=None):
+    """Both sell 100 on average. The first is steady, and the second is not."""
+    rng = np.random.default_rng(seed)
+    demand = 100 + rng.normal(size=(count, 2)) * [2, 25]
+    return pto.Instances(rng.normal(size=(count, 1)), demand.clip(0), context=context)
+
+
+def test_a_capacity_is_taken_from_the_product_that_may_not_sell():
+    problem = pto.Newsvendor(4, 1, capacity=200)
+    model = pto.SourceLibrary({"a": two_products(300, 0)}, problem).adapt(two_products(20, 1))
+    test = two_products(2000, 2)
+    orders, free = model.decide(test), model.predict(test)
+    scaled = free * 200 / free.sum(axis=1, keepdims=True)
+    assert orders.sum(axis=1) == pytest.approx(200)
+    assert orders.mean(axis=0) == pytest.approx([100, 100], abs=2)
+    ours, theirs = (problem.objective(each, test.labels).mean() for each in (orders, scaled))
+    assert ours < 0.85 * theirs
+
+
+def test_each_rows_own_costs_set_its_order():
+    def costs(count):
+        return {"underage": np.resize([9.0, 1.0], count)}
+
+    problem = pto.Newsvendor(None, 1)
+    library = pto.SourceLibrary({"a": two_products(400, 0, costs(400))}, problem)
+    model = library.adapt(two_products(20, 1, costs(20)))
+    assert model.decide(np.zeros((2, 1)), costs(2))[:, 1] == pytest.approx([132, 100], abs=6)
+    with pytest.raises(pto.InputError, match="context underage"):
+        model.decide(np.zeros((2, 1)))
+    with pytest.raises(pto.InputError, match="context"):
+        library.adapt(two_products(20, 1))
+
+
+def test_a_knapsacks_capacity_comes_with_each_instance():
+    def instances(count, seed):
+        rng = np.random.default_rng(seed)
+        features = rng.uniform(1, 9, (count, 4, 1))
+        context = {"capacity": rng.integers(1, 4, count)}
+        return pto.Instances(features, features[..., 0], context=context)
+
+    problem, test = pto.Knapsack([1, 1, 1, 1], None), instances(30, 2)
+    model = pto.SourceLibrary({"a": instances(20, 0)}, problem).adapt(instances(6, 1))
+    assert np.array_equal(model.decide(test), problem.solve(test.labels, context=test.context))
+
+
+def test_context_and_packs_reach_a_saved_bundle(tmp_path):
+    past, later = (
+        part.assign(oven=np.resize([60, 6000], len(part))) for part in chain(new=["007"])
+    )
+    settings = LINEAR | {"problem": pto.Newsvendor(4, 1, pack=12), "context": "capacity=oven"}
+    pto.transfer(past, target="007", **settings).bundle.save(tmp_path / "b.json")
+    orders = pto.Bundle.load(tmp_path / "b.json").predict(later)["order"].to_numpy()
+    assert set(orders % 12) == {0}
+    assert set(orders[::2]) == {60}
+    assert orders[1::2] == pytest.approx(later["demand"][1::2] + 4, abs=20)
+
+
+def test_the_spread_leaves_a_free_order_where_it_was():
+    sources, target, test = {"a": line(10, 200, 0)}, line(10, 20, 1), line(10, 50, 2)[0]
+    problems = pto.Newsvendor(4, 1), pto.Newsvendor(4, 1, capacity=1e6)
+    free, loose = (pto.SourceLibrary(sources, each).adapt(target).decide(test) for each in problems)
+    assert loose == pytest.approx(free, rel=0.005)

@@ -1,0 +1,226 @@
+"""A planner's week: several new shops, yesterday's sales, day zero, slips and the report."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ptotransfer as pto
+from support.chains import CHAIN, LINEAR, TABLE, chain
+from support.shops import OFFICE, expected
+
+PAST, LATER = chain()
+ONE = LATER[LATER["store"] == "007"]
+
+
+@pytest.fixture(scope="module")
+def linear():
+    return pto.transfer(PAST, target=["007", "008"], **LINEAR)
+
+
+@pytest.fixture(scope="module")
+def auto():
+    return pto.transfer(PAST, target=["007", "008", "009"], like="big", **TABLE)
+
+
+@pytest.fixture(params=["linear", "auto"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+def orders(result, rows=LATER, **options):
+    return result.bundle.predict(rows, **options)["order"].to_numpy()
+
+
+def truth(rows):
+    parts = (
+        expected(*CHAIN[name], pd.DatetimeIndex(own["date"]), own["temperature"])
+        for name, own in rows.groupby("store")
+    )
+    return pd.concat(parts).reindex(rows.index).to_numpy()
+
+
+def test_one_bundle_orders_for_every_target_in_the_rows_order(either):
+    mixed = LATER.sample(frac=1, random_state=0)
+    assert orders(either, mixed) == pytest.approx(truth(mixed) * 1.05, rel=0.1, abs=15)
+
+
+def test_targets_are_not_each_others_sources(linear):
+    for report in linear.reports.values():
+        assert {line["source"] for line in report.ranking} == {"big", "mid", "office", "tower"}
+    assert set(linear.reports["008"].sources) <= {"office", "tower"}
+    assert [each["target"] for each in linear.to_dict()["targets"]] == ["007", "008"]
+
+
+def test_new_since_finds_the_targets(linear):
+    found = pto.transfer(PAST, new_since="2024-03-01", **LINEAR)
+    assert np.array_equal(orders(found), orders(linear))
+    with pytest.raises(pto.InputError, match="begin on 2025-01-01"):
+        pto.transfer(PAST, new_since="2025-01-01", **LINEAR)
+
+
+def test_a_target_that_fails_is_named_and_the_rest_go_on():
+    idle = PAST.assign(demand=PAST["demand"] * (PAST["store"] != "008"))
+    result = pto.transfer(idle, target=["008", "ofice", "007"], **LINEAR)
+    assert result.bundle.targets == ("007",)
+    assert "Did you mean 'office'" in result.failures["ofice"]
+    assert "No model for '008'" in str(result)
+
+
+def test_each_series_can_be_a_domain():
+    both = pd.concat(
+        [PAST.assign(product="rye"), PAST.query("store != '008'").assign(product="bun")]
+    )
+    result = pto.transfer(both, target=["007", "008"], **LINEAR | {"domain": "store,product"})
+    assert result.bundle.targets == ("007/bun", "007/rye", "008/rye")
+    assert orders(result, LATER.assign(product="rye")) == pytest.approx(truth(LATER), abs=30)
+
+
+@pytest.mark.filterwarnings("ignore:The history has no")
+def test_a_saved_bundle_gives_the_same_orders(either, tmp_path):
+    either.bundle.save(tmp_path / "b.json")
+    options = {"history": LATER.assign(demand=LATER["demand"] * 1.2), "explain": True}
+    before = either.bundle.predict(LATER, **options)
+    assert pto.Bundle.load(tmp_path / "b.json").predict(LATER, **options).equals(before)
+
+
+@pytest.mark.filterwarnings("ignore:The history has no")
+def test_orders_follow_the_sales_since_training(either):
+    rows = ONE.tail(3)
+    grown = ONE.assign(demand=1.5 * ONE["demand"])
+    assert orders(either, rows, history=grown).sum() > 1.25 * orders(either, rows).sum()
+
+
+@pytest.mark.filterwarnings("ignore:The history has no")
+@pytest.mark.parametrize("lead_time", [1, 3])
+def test_no_label_from_after_an_order_is_placed_reaches_it(either, lead_time):
+    changed = ONE.assign(demand=ONE["demand"] * np.where(np.arange(14) >= 6, 1.5, 1))
+    first, second = (orders(either, ONE, history=h, lead_time=lead_time) for h in (ONE, changed))
+    assert (first != second).tolist() == [day >= 6 + lead_time for day in range(14)]
+
+
+def test_periods_need_no_file_when_the_dates_are_enough(linear):
+    result = pto.transfer(PAST, target="007", features="date", **LINEAR)
+    week = result.bundle.predict(periods=7)
+    assert week["date"].iloc[0] == "2024-04-22"
+    assert week["order"].tolist() == orders(result, ONE.head(7)).tolist()
+    assert result.bundle.predict(periods=1, history=ONE)["date"].tolist() == ["2024-05-06"]
+    with pytest.raises(pto.InputError, match="temperature"):
+        linear.bundle.predict(periods=7)
+    with pytest.raises(pto.InputError, match="either the rows"):
+        linear.bundle.predict()
+
+
+def test_explained_orders_have_a_range_that_holds_most_demand(either):
+    frame = either.bundle.predict(LATER, explain=True)
+    assert list(frame) == ["date", "store", "order", "expected", "low", "high"]
+    assert (frame["low"] <= frame["expected"]).all()
+    assert (frame["expected"] <= frame["order"]).all()
+    assert 0.6 <= LATER["demand"].between(frame["low"], frame["high"]).mean() < 1
+
+
+def test_a_shop_that_has_not_opened_is_ordered_for_like_another(auto):
+    rows = ONE.assign(store="009")
+    assert orders(auto, rows) == pytest.approx(10 * truth(ONE) * 1.25, rel=0.3)
+    assert "no rows of its own" in auto.reports["009"].basis
+
+
+def test_attributes_say_which_sources_a_new_shop_is_like():
+    kinds = pd.DataFrame({"store": [*CHAIN, "009"], "district": [*"aabbabb"]})
+    result = pto.transfer(PAST, target="009", attributes=kinds, level=50, **LINEAR)
+    found = orders(result, ONE.assign(store="009").head(7))
+    assert np.corrcoef(found, OFFICE)[0, 1] > 0.9
+    assert found.mean() == pytest.approx(60, rel=0.2)
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_few_rows_are_enough(rows):
+    result = pto.transfer(chain(new=["007"], new_days=rows)[0], target="007", **LINEAR)
+    assert result.to_dict()["rows"] == rows
+    assert result.helps == "unclear"
+    assert 80 < orders(result, ONE).mean() < 300
+
+
+@pytest.mark.parametrize("slip", [1500, 3000])
+def test_one_mistyped_row_is_named_and_hardly_moves_the_orders(linear, slip):
+    typed = PAST.copy()
+    typed.loc[(typed["store"] == "007") & (typed["date"] == "2024-04-12"), "demand"] = slip
+    result = pto.transfer(typed, target=["007", "008"], **LINEAR)
+    assert orders(result, ONE) == pytest.approx(orders(linear, ONE), rel=0.05)
+    assert f"{slip} on 2024-04-12" in result.notes[0]
+
+
+def test_zeros_before_opening_do_not_drag_the_orders_down(linear):
+    early = chain(new_days=42)[0]
+    early.loc[(early["store"] == "007") & (early["date"] < "2024-03-25"), "demand"] = 0
+    result = pto.transfer(early, target=["007", "008"], **LINEAR)
+    assert orders(result, ONE) == pytest.approx(orders(linear, ONE), rel=0.01)
+    assert "before it opened on 2024-03-25" in result.notes[0]
+
+
+def test_a_weekday_that_was_never_seen_is_named_in_training_and_when_ordered(tmp_path):
+    result = pto.transfer(PAST[PAST["date"].dt.day_of_week < 6], target="007", **LINEAR)
+    assert "Sunday" in result.notes[0]
+    result.bundle.save(tmp_path / "b.json")
+    with pytest.warns(UserWarning, match="no weekday 'Sunday'"):
+        pto.Bundle.load(tmp_path / "b.json").predict(ONE)
+
+
+def test_a_column_of_past_demand_is_warned_of_when_labels_are_scaled(linear):
+    lagged = PAST.assign(last_week=PAST.groupby("store")["demand"].shift(7)).dropna()
+    notes = pto.transfer(lagged, target="007", **LINEAR).notes
+    assert any("'last_week' grows with each domain's size" in note for note in notes)
+    assert not linear.notes
+
+
+def test_sales_that_sold_out_are_not_taken_for_demand():
+    past, _ = chain(new=["007"], noise=0.15)
+    stock = truth(past)
+    capped = past.assign(demand=np.minimum(past["demand"], stock), gone=past["demand"] >= stock)
+    true, naive, mended = (
+        orders(pto.transfer(frame, target="007", **LINEAR, **options), ONE).mean()
+        for frame, options in (
+            (past, {}),
+            (capped, {"ignore": "gone"}),
+            (capped, {"sold_out": "gone"}),
+        )
+    )
+    assert abs(mended - true) < 0.5 * (true - naive)
+
+
+def test_the_verdict_is_against_the_best_plain_alternative():
+    """A shop whose week is unlike any source's, and repeats exactly, needs no model at all."""
+    past = PAST.copy()
+    own = past["store"] == "007"
+    past.loc[own, "demand"] = (
+        100 * np.array([3, 1, 4, 1, 5, 2, 6])[past["date"][own].dt.day_of_week]
+    )
+    report = pto.transfer(past, target="007", **LINEAR).report
+    assert report.costs["seasonal_rule"].mean() == pytest.approx(0, abs=1e-6)
+    assert (report.alternative, report.helps) == ("seasonal_rule", "no")
+
+
+def test_service_waste_and_lost_sales_add_up_to_the_cost(linear):
+    lines = {line["strategy"]: line for line in linear.to_dict()["strategies"]}
+    plain = min(lines[name]["cost"] for name in ("target_alone", "seasonal_rule"))
+    for line in lines.values():
+        assert line["cost"] == pytest.approx(4 * line["lost_sales"] + line["waste"])
+        assert line["saved"] == pytest.approx(plain - line["cost"])
+    demand = PAST.query("store == '007'")["demand"].to_numpy()[:, None]
+    met = (linear.report.decisions["blend"] >= demand).mean()
+    assert lines["blend"]["service_level"] == pytest.approx(met)
+
+
+def test_auto_forecasts_and_still_holds_the_linear_blend(auto, linear):
+    assert auto.bundle.strategy == "forecaster"
+    assert auto.bundle.label_scale == linear.bundle.label_scale
+    assert auto.bundle.coefficients == pytest.approx(linear.bundle.coefficients)
+
+
+def test_the_page_draws_each_checked_target_and_keeps_names_as_text(tmp_path):
+    frame = PAST.replace({"store": {"008": "<b>8"}})
+    result = pto.transfer(frame, target=["007", "<b>8", "009"], level=100, **LINEAR)
+    result.save_report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert page.count("<img ") == 2
+    assert "&lt;b&gt;8" in page
+    assert "<b>" not in page
