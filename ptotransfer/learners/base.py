@@ -9,6 +9,7 @@ import numpy as np
 from ptotransfer.instances import Instances
 
 Model = TypeVar("Model")
+_PROBABILITY_SLACK = 5e-3
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,12 @@ class Rows:
         """The rows in the user's units, with their weights as masses."""
         context: dict[str, Any] = {"context": dict(self.context)} if self.context else {}
         return Instances(self.features, self.labels, masses=self.weights, **context)
+
+
+def are_probabilities(labels: np.ndarray) -> bool:
+    """Whether each row of labels ``(n, ...)`` is a distribution, to the precision of a CSV file."""
+    rows = labels.reshape(len(labels), -1)
+    return bool(rows.min() >= 0 and np.abs(rows.sum(axis=1) - 1).max() <= _PROBABILITY_SLACK)
 
 
 class Learner(Protocol[Model]):

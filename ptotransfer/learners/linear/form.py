@@ -10,6 +10,7 @@ from scipy.special import softmax
 from torch import Tensor
 
 from ptotransfer.errors import InputError, option
+from ptotransfer.learners.base import are_probabilities
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.problems.newsvendor import Newsvendor
 from ptotransfer.tables.encoding import Encoding
@@ -19,7 +20,6 @@ MAX_COVARIANCES = 25_000_000
 """Of ``groups × inputs²``: 5,000 inputs for one label, or 500 for each of 100 products."""
 
 _MOST_ITEMS_APART = 100
-_PROBABILITY_SLACK = 5e-3
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class LinearForm:
                 remedy=f"Leave out columns of many categories with {option('ignore')}, or use "
                 f"{option('learner', 'network')} on arrays.",
             )
-        shares = outputs > 1 and all(map(_are_probabilities, labels))
+        shares = outputs > 1 and all(map(are_probabilities, labels))
         return cls(label_shape, groups, shares and not isinstance(problem, Newsvendor))
 
     @classmethod
@@ -93,8 +93,3 @@ class LinearForm:
         """The predicted labels, shape ``(n, *label_shape)``."""
         scores = self.scores(self.inputs(features), coefficients)
         return (softmax(scores, axis=1) if self.softmax else scores).reshape(-1, *self.label_shape)
-
-
-def _are_probabilities(labels: np.ndarray) -> bool:
-    rows = labels.reshape(len(labels), -1)
-    return bool(rows.min() >= 0 and np.abs(rows.sum(axis=1) - 1).max() <= _PROBABILITY_SLACK)
