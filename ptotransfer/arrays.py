@@ -50,6 +50,11 @@ def moved(values: Tensor, device: torch.device | str = "cpu", *, double: bool = 
     return values.to(device).double() if double else values.to(device)
 
 
+def moved_like(values: Tensor, like: Tensor) -> Tensor:
+    """``values`` on the device of ``like`` and then in its type. See `moved` for why in turn."""
+    return moved(values, like.device, double=False).to(like.dtype)
+
+
 def column_names(values: object) -> Names:
     """The names of a DataFrame's columns. Other arrays have none, nor has pandas' own numbering."""
     names = list(getattr(values, "columns", ()))

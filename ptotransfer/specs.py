@@ -75,7 +75,7 @@ def find_class(path: str, base: type[T], *, trusted: bool = False) -> type[T]:
             f"If you trust {module_name}, import it first."
         )
     if inspect.isfunction(found):
-        example = ", such as pyepo.model.ort.knapsackModel" * path.startswith("pyepo.")
+        example = ", such as pyepo.model.ort.knapsackModel" if path.startswith("pyepo.") else ""
         raise InputError(f"{path} is a function. Name the class that it builds{example}.")
     if not (isinstance(found, type) and issubclass(found, base)) or inspect.isabstract(found):
         raise InputError(f"{path} is not a complete subclass of {base.__name__}.")

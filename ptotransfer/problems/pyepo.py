@@ -1,21 +1,32 @@
 """Any PyEPO model as a problem."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import lru_cache
 from threading import Lock
 from typing import Any
 
 import numpy as np
 import torch
-from pyepo import EPO
+from pyepo import EPO, dsl
 from pyepo.model.opt import optModel
 from pyepo.utils import objective_offset, require_linear_objective
 from torch import Tensor
 
 from ptotransfer.arrays import as_tensor, moved
-from ptotransfer.errors import ConvergenceError, InputError, numbered
+from ptotransfer.errors import ConvergenceError, InputError
 from ptotransfer.problems.base import TOLERANCE, DecisionProblem
+from ptotransfer.problems.graph_path import GraphPath
+from ptotransfer.problems.pyepo_adapter import (
+    PathModel,
+    ProblemModel,
+    WrappedModel,
+    added_constraints,
+    each_row,
+    full_costs,
+    solve_full,
+)
 from ptotransfer.problems.pyepo_specs import build_model, describe_model, with_constraints
+from ptotransfer.problems.shortest_path import ShortestPath
 
 _REMEMBERED_VALUES = 1 << 22
 _SOLVER_BACKED = tuple(f"pyepo.model.{name}" for name in ("ort", "grb", "copt", "omo"))
@@ -44,7 +55,7 @@ class PyEPOProblem(DecisionProblem):
 
     def solve(self, labels: Any, context: Any = None) -> Any:
         self.check_labels(labels, "labels")
-        costs = self.model._fullCost(moved(labels.detach())).numpy()
+        costs = full_costs(self.model, moved(labels.detach())).numpy()
         decisions = each_row(lambda row: self._remembered(row.tobytes()), costs)
         return torch.from_numpy(decisions).to(labels.dtype)
 
@@ -57,6 +68,8 @@ class PyEPOProblem(DecisionProblem):
 
     def feasible(self, decisions: Any, context: Any = None) -> Any:
         self._full_costs(decisions, decisions.new_zeros(1, self.model.num_cost))
+        if isinstance(stated := getattr(self.model, "problem", None), dsl.Problem):
+            return _meets(stated, moved(decisions.detach()).numpy())
         # A hand-written solver may not take every cost, so nothing can be learned by asking it.
         if not any(each.__module__.startswith(_SOLVER_BACKED) for each in type(self.model).__mro__):
             return np.ones(len(decisions), dtype=bool)
@@ -73,8 +86,7 @@ class PyEPOProblem(DecisionProblem):
         """The optimal decision for one row of costs, which has an entry for every variable."""
         with self._solving:  # a model holds one objective at a time
             try:
-                self.model._setFullObj(costs.copy())
-                decision, _ = self.model.solve()
+                decision = solve_full(self.model, costs.copy())
             except RuntimeError as error:
                 raise ConvergenceError(
                     f"could not be solved by {type(self.model).__name__}: {error}",
@@ -99,7 +111,7 @@ class PyEPOProblem(DecisionProblem):
     def __getstate__(self) -> dict[str, Any]:
         """Solvers do not pickle, so a worker gets the recipe and builds its own."""
         own = {k: v for k, v in vars(self).items() if k not in ("_solving", "_remembered")}
-        return {**own, "model": (self.model.to_spec(), getattr(self.model, "_extra_constrs", []))}
+        return {**own, "model": (self.model.to_spec(), added_constraints(self.model))}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -150,7 +162,7 @@ class PyEPOProblem(DecisionProblem):
 
     def _full_costs(self, decisions: Tensor, labels: Tensor) -> Tensor:
         self.check_labels(labels, "labels")
-        costs = self.model._fullCost(labels)
+        costs = full_costs(self.model, labels)
         if decisions.shape[1:] != costs.shape[1:]:
             raise InputError(
                 f"decisions have shape {tuple(decisions.shape)}. This {type(self.model).__name__} "
@@ -159,10 +171,22 @@ class PyEPOProblem(DecisionProblem):
         return costs
 
 
-def each_row(solve: Callable[[np.ndarray], np.ndarray], costs: np.ndarray) -> np.ndarray:
-    """The decisions for ``costs (n, d)``, solved one by one. An error names its row."""
-    decisions = []
-    for number, row in enumerate(costs):
-        with numbered([number]):
-            decisions.append(solve(row))
-    return np.stack(decisions)
+def _meets(stated: dsl.Problem, decisions: np.ndarray) -> np.ndarray:
+    """Whether each row meets the bounds and linear constraints of PyEPO's modelling language."""
+    missed = [stated.var_lb - decisions, decisions - stated.var_ub]
+    for quadratic, matrix, sense, bounds in stated.constrs:
+        if quadratic is None:
+            over = (matrix @ decisions.T).T - np.ravel(bounds)
+            excess = {"<=": over, ">=": -over, "==": abs(over)}[sense]
+            missed.append(excess / (1 + np.abs(np.ravel(bounds))))
+    return np.hstack(missed).max(axis=1) <= TOLERANCE
+
+
+def as_optmodel(problem: DecisionProblem, shape: Sequence[int]) -> ProblemModel:
+    """A linear problem whose labels have ``shape``, in the form that PyEPO's losses take."""
+    if isinstance(problem, PyEPOProblem):
+        return WrappedModel(problem, shape)
+    cyclic = isinstance(problem, GraphPath) and not problem._graph.acyclic
+    if cyclic or isinstance(problem, ShortestPath):
+        return PathModel(problem, shape)
+    return ProblemModel(problem, shape)

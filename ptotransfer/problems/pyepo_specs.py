@@ -14,6 +14,7 @@ from pyepo.model.opt import optModel
 from scipy import sparse
 
 from ptotransfer.errors import InputError, require_extra
+from ptotransfer.problems.pyepo_adapter import added_constraints
 from ptotransfer.specs import Spec, class_path, find_class
 
 # The settings of these solvers can name a program to run or a file to write.
@@ -28,7 +29,7 @@ def describe_model(model: optModel) -> Spec:
         "class_path": class_path(recipe.model_type),
         "init_args": _encode(recipe.config),
         "positional": _encode(recipe.args),
-        "constraints": _encode(getattr(model, "_extra_constrs", [])),
+        "constraints": _encode(added_constraints(model)),
     }
 
 

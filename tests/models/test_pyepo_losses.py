@@ -7,7 +7,7 @@ import torch
 import ptotransfer as pto
 from ptotransfer.models.losses import make_loss
 from ptotransfer.models.losses.pyepo import METHODS
-from ptotransfer.problems.pyepo_model import as_optmodel
+from ptotransfer.problems.pyepo import as_optmodel
 from support.pyepo_models import TourModel, linear_data, program
 
 PROBLEMS = {

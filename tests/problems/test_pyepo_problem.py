@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 
 import ptotransfer as pto
 from ptotransfer.problems.base import normalized_regret
-from ptotransfer.problems.pyepo_model import as_optmodel
+from ptotransfer.problems.pyepo import as_optmodel
 from ptotransfer.specs import from_spec, to_spec
 from support.pyepo_models import TourModel, grid, knapsack, linear_data, program
 

@@ -25,7 +25,6 @@ METHODS: dict[str, Needs] = {
 """What each class of ``pyepo.func`` takes after the predictions. A layer returns decisions."""
 
 _OURS_TO_SET = {"optmodel", "processes", "reduction", "dataset", "distribution", "seed"}
-_ADAPTIVE = ("alpha", "grad_norm_avg")  # what AIMLE tunes as it goes
 # PyEPO allows 10,000 Frank-Wolfe steps, each a solve, and in float32 it often takes them all.
 _DEFAULTS = {"max_iter": 30, "tol": 1e-4}
 
@@ -72,6 +71,8 @@ class PyEPOLoss(Loss):
         context: Context | None = None,
         optimal: Tensor | None = None,
     ) -> Tensor:
+        from ptotransfer.problems import pyepo_adapter as adapter  # PyEPO is slow to import
+
         check_same_shape(predictions, labels, "predictions")
         check_finite(predictions, "predictions")
         method = self._method(labels.shape[1:])
@@ -79,11 +80,14 @@ class PyEPOLoss(Loss):
         costs = labels.to(predictions.dtype).flatten(1)
         context = as_context(context, labels, "labels")
         decisions, values = model.start_batch(costs, context, optimal)
-        self._check_batch(model.curved, bool(context), pooled=method.solpool is not None)
-        self._brief(method, decisions)
+        pool, _ = adapter.method_state(method)
+        self._check_batch(model.curved, bool(context), pooled=pool is not None)
+        seed = noise_seed(self.seed, self.steps)  # so that a step depends on `memory` alone
+        adapter.set_method_state(method, self.solutions, self.adapted, decisions, seed)
         predictions = predictions.flatten(1)
         if METHODS[self.name] == "layer":
-            losses = self._through_layer(method, predictions, model._fullCost(costs), decisions)
+            full = adapter.full_costs(model, costs)
+            losses = self._through_layer(method, predictions, full, decisions)
         else:
             given = {"optimum": (costs, decisions, values[:, None]), "labels": (costs,)}
             losses = method(predictions, *given.get(METHODS[self.name], (decisions,)))
@@ -91,7 +95,7 @@ class PyEPOLoss(Loss):
             self._check_bound(losses, values)
         if self.training:
             self.steps += 1
-            self.solutions, self.adapted = method.solpool, _adapted(method)
+            self.solutions, self.adapted = adapter.method_state(method)
         return losses
 
     def memory(self) -> dict[str, Any]:
@@ -100,7 +104,7 @@ class PyEPOLoss(Loss):
     def restore(self, memory: dict[str, Any]) -> None:
         self.seed, self.steps = int(memory["seed"]), int(memory["steps"])
         self.solutions = memory["solutions"]
-        self.adapted = {k: float(v) for k, v in memory["adapted"].items() if k in _ADAPTIVE}
+        self.adapted = {key: float(value) for key, value in memory["adapted"].items()}
 
     def _check_batch(self, curved: bool, has_context: bool, *, pooled: bool) -> None:
         problem = type(self.problem).__name__
@@ -119,11 +123,8 @@ class PyEPOLoss(Loss):
     def _check_bound(self, losses: Tensor, values: Tensor) -> None:
         """Warn if SPO+ is negative, which it is only when the solver has missed an optimum."""
         size = values.abs().mean() + losses.abs().mean()
-        if (
-            not is_built_in(self.problem)
-            and "solve_ratio" not in self.options
-            and losses.min() < -0.01 * size
-        ):
+        trusted = is_built_in(self.problem) or "solve_ratio" in self.options
+        if not trusted and losses.min() < -0.01 * size:
             warnings.warn(
                 f"{type(self.problem).__name__} missed the optimum of 2 · predictions − labels, "
                 "which SPOPlus solves for and which may be negative. A search such as Dijkstra's "
@@ -148,7 +149,9 @@ class PyEPOLoss(Loss):
         return regrets.detach() + ((predictions - predictions.detach()) * slopes).sum(dim=1)
 
     def _check_options(self) -> None:
-        import pyepo  # slow to import
+        import pyepo
+
+        from ptotransfer.problems.pyepo_adapter import method_state
 
         parameters = inspect.signature(getattr(pyepo.func, self.name)).parameters
         known = [name for name in parameters if name not in _OURS_TO_SET]
@@ -158,38 +161,16 @@ class PyEPOLoss(Loss):
         if "reduction" in parameters:
             self.options["reduction"] = "none"
         try:
-            self.adapted = _adapted(self._method((1,)))
+            _, self.adapted = method_state(self._method((1,)))
         except (TypeError, ValueError) as error:
             raise InputError(str(error)) from error
 
     def _method(self, shape: tuple[int, ...]) -> Any:
         """PyEPO's module for labels of ``shape``."""
         if shape not in self._methods:
-            import pyepo
-
-            from ptotransfer.problems.pyepo_model import as_optmodel
+            from ptotransfer.problems.pyepo import as_optmodel
+            from ptotransfer.problems.pyepo_adapter import build_method
 
             model = as_optmodel(self.problem, shape)
-            model.interleaved = self.name != "PG"
-            dataset = object.__new__(pyepo.data.dataset.optDataset)  # read only to start a pool
-            dataset.sols = torch.zeros(1, 1)
-            method = getattr(pyepo.func, self.name)(model, dataset=dataset, **self.options)
-            # PyEPO has no batched solve, but it hands a whole batch to a pool of processes.
-            method.processes, method.pool = 0, model
-            self._methods[shape] = method
+            self._methods[shape] = build_method(self.name, model, self.options)
         return self._methods[shape]
-
-    def _brief(self, method: Any, decisions: Tensor) -> None:
-        """Overwrite all that PyEPO's module remembers, so that a step depends on `memory` alone."""
-        from pyepo.func.utils import _update_solution_pool
-
-        if method.solpool is not None:
-            method.solpool = _update_solution_pool(decisions, self.solutions).to(decisions)
-        vars(method).update(self.adapted)
-        seed = noise_seed(self.seed, self.steps)
-        method._branch_rng.seed(seed)
-        vars(getattr(method, "distribution", method)).update(seed=seed, _gen_cache={})
-
-
-def _adapted(method: Any) -> dict[str, float]:
-    return {key: value for key, value in vars(method).items() if key in _ADAPTIVE}

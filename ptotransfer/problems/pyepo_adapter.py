@@ -1,34 +1,81 @@
-"""Our linear problems as PyEPO models, which solve a whole batch at once."""
+"""The adapter to PyEPO: our problems as its models, and every use of its private names.
+
+PyEPO has no public way to solve a batch, to read a model's fixed costs or added constraints, or to
+save a loss's state. `tests/problems/test_pyepo_adapter.py` fails when one of those names moves.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import pyepo
 import torch
 from pyepo import EPO
+from pyepo.func.utils import _update_solution_pool
 from pyepo.model.opt import optModel
 from torch import Tensor
 
-from ptotransfer.arrays import as_float, chunks
+from ptotransfer.arrays import as_float, chunks, moved_like
 from ptotransfer.errors import InputError, numbered, option
 from ptotransfer.instances import Context, take_context
 from ptotransfer.problems.base import DecisionProblem, explaining_negatives
-from ptotransfer.problems.graph_path import GraphPath
-from ptotransfer.problems.pyepo import PyEPOProblem, each_row
-from ptotransfer.problems.shortest_path import ShortestPath
+
+_ADAPTIVE = ("alpha", "grad_norm_avg")  # what AIMLE tunes as it goes
 
 
-def as_optmodel(problem: DecisionProblem, shape: Sequence[int]) -> "ProblemModel":
-    """A linear problem whose labels have ``shape``, in the form that PyEPO's losses take."""
-    if isinstance(problem, PyEPOProblem):
-        return WrappedModel(problem, shape)
-    cyclic = isinstance(problem, GraphPath) and not problem._graph.acyclic
-    return (PathModel if cyclic or isinstance(problem, ShortestPath) else ProblemModel)(
-        problem, shape
-    )
+def full_costs(model: optModel, costs: Any) -> Any:
+    """Predicted ``costs`` as a cost for every variable of the model, with its fixed costs."""
+    return model._fullCost(costs)
+
+
+def solve_full(model: optModel, costs: np.ndarray) -> Any:
+    """The model's decision for one row of `full_costs`."""
+    model._setFullObj(costs)
+    return model.solve()[0]
+
+
+def added_constraints(model: optModel) -> list[Any]:
+    """The coefficients and bound of each ``addConstr``, which PyEPO's own recipe leaves out."""
+    return getattr(model, "_extra_constrs", [])
+
+
+def build_method(name: str, model: "ProblemModel", options: dict[str, Any]) -> Any:
+    """The class of ``pyepo.func`` called ``name``, made to hand ``model`` whole batches."""
+    model.interleaved = name != "PG"
+    dataset = object.__new__(pyepo.data.dataset.optDataset)  # read only to start a pool
+    dataset.sols = torch.zeros(1, 1)
+    method = getattr(pyepo.func, name)(model, dataset=dataset, **options)
+    # PyEPO has no batched solve, but it hands a whole batch to a pool of processes.
+    method.processes, method.pool = 0, model
+    return method
+
+
+def method_state(method: Any) -> tuple[Tensor | None, dict[str, float]]:
+    """What a method remembers between steps: its pool of solutions, and what it has tuned."""
+    return method.solpool, {key: value for key, value in vars(method).items() if key in _ADAPTIVE}
+
+
+def set_method_state(
+    method: Any, solutions: Tensor | None, adapted: dict[str, float], optimal: Tensor, seed: int
+) -> None:
+    """Overwrite all that a method remembers. Its pool, if it has one, also gains ``optimal``."""
+    if method.solpool is not None:
+        method.solpool = moved_like(_update_solution_pool(optimal, solutions), optimal)
+    vars(method).update({key: adapted[key] for key in _ADAPTIVE if key in adapted})
+    method._branch_rng.seed(seed)
+    vars(getattr(method, "distribution", method)).update(seed=seed, _gen_cache={})
+
+
+def each_row(solve: Callable[[np.ndarray], np.ndarray], costs: np.ndarray) -> np.ndarray:
+    """The decisions for ``costs (n, d)``, solved one by one. An error names its row."""
+    decisions = []
+    for number, row in enumerate(costs):
+        with numbered([number]):
+            decisions.append(solve(row))
+    return np.stack(decisions)
 
 
 class ProblemModel(optModel):
@@ -68,7 +115,7 @@ class ProblemModel(optModel):
         if self.curved or not self._fixed.any():
             return pred_cost
         if isinstance(pred_cost, Tensor):
-            return pred_cost + torch.from_numpy(self._fixed).to(pred_cost)
+            return pred_cost + moved_like(torch.from_numpy(self._fixed), pred_cost)
         return pred_cost + self._fixed
 
     def solve(self) -> tuple[np.ndarray, float]:
@@ -94,7 +141,7 @@ class ProblemModel(optModel):
         self.decision_problem.check_labels(shaped, "labels")
         if optimal is None:
             optimal = self.decision_problem.solve(shaped, context=context)
-        decisions = optimal.to(labels).reshape(len(labels), -1)
+        decisions = moved_like(optimal, labels).reshape(len(labels), -1)
         self.labels, self.context = labels, context
         self.curved = self._is_curved(decisions)
         values = (self._fullCost(labels) * decisions).sum(dim=1)
@@ -120,14 +167,15 @@ class ProblemModel(optModel):
             return False
         if decisions.shape[1] != self.num_cost:
             raise self._not_linear()
-        points = np.random.default_rng(0).random((2, len(decisions), self.num_cost))
-        alone = self._alone(points[0], self.context)
-        if not np.allclose(
-            self._value(*points, self.context), points.prod(axis=0).sum(axis=1) + alone
-        ):
+        # Around the optima, since a term such as a fine for excess may be flat everywhere else.
+        nudges, labels = np.random.default_rng(0).random((2, *decisions.shape))
+        points = decisions.numpy(force=True) + nudges
+        alone = self._alone(points, self.context)
+        expected = (points * labels).sum(axis=1) + alone
+        if not np.allclose(self._value(points, labels, self.context), expected):
             raise self._not_linear()
-        slopes = alone - self._alone(0 * points[0], self.context)
-        curved = not np.allclose(slopes, points[0] @ self._fixed)
+        slopes = alone - self._alone(0 * points, self.context)
+        curved = not np.allclose(slopes, points @ self._fixed)
         self._plain = not (curved or self.context)
         return curved
 
@@ -145,9 +193,8 @@ class ProblemModel(optModel):
         size = self.num_cost
 
         def alone(block: np.ndarray) -> np.ndarray:
-            return self._alone(
-                block, take_context(self.context, torch.zeros(len(block), dtype=torch.long))
-            )
+            first = torch.zeros(len(block), dtype=torch.long)
+            return self._alone(block, take_context(self.context, first))
 
         units = (np.eye(rows.stop - rows.start, size, rows.start) for rows in chunks(size, size))
         return np.concatenate([alone(block) for block in units]) - alone(np.zeros((1, size)))
@@ -176,17 +223,15 @@ class PathModel(ProblemModel):
         if self.labels is not None and (self.labels < 0).any():  # their optima would change too
             return super()._decide(costs, context)
         if self.curved:  # each row has a length weight of its own
-            paths = super()._decide(costs, context)
-            return np.maximum(
-                paths, costs + self._alone(1 + 0 * costs, context)[:, None] / self.num_cost < 0
-            )
+            weights = self._alone(np.ones_like(costs), context)[:, None] / self.num_cost
+            return np.maximum(super()._decide(costs, context), costs + weights < 0)
         return np.maximum(super()._decide(costs.clip(min=0), context), costs < 0)
 
 
 class WrappedModel(ProblemModel):
     """The same for a `PyEPOProblem`, whose model may have variables without a predicted cost."""
 
-    decision_problem: PyEPOProblem
+    decision_problem: Any
 
     @property
     def c_pred_index(self) -> np.ndarray | None:
