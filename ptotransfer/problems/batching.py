@@ -46,7 +46,7 @@ def batched(method: Callable[..., Any]) -> Callable[..., Any]:
             answer = as_tensor(method(problem, *given, **known), source)
             return _one_a_row(moved(answer, given[0].device, double=False), len(given[0]), source)
 
-        context = as_context(context, tensors[0], names[0])
+        context = as_context(_in_order_of(context, arrays[-1]), tensors[0], names[0])
         if context and self._context_names is None:  # ours convert it themselves, with no rounding
             context = {name: _beside(values, tensors[0]) for name, values in context.items()}
         if "context" in signature.parameters:
@@ -76,6 +76,15 @@ def as_context(context: Any, like: Tensor, name: str) -> Context | None:
         check_finite(values, f"context {key}")
         entries[key] = values
     return entries or None
+
+
+def _in_order_of(context: Any, labels: object) -> dict[str, Any]:
+    """The context, with any DataFrame that has the labels' columns in the labels' order."""
+    entries, wanted = context_entries(context), column_names(labels)
+    for name, values in entries.items():
+        if wanted and sorted(found := column_names(values)) == sorted(wanted):
+            entries[name] = values.iloc[:, column_order(found, wanted, name)]
+    return entries
 
 
 def _beside(values: Tensor, like: Tensor) -> Tensor:

@@ -64,9 +64,8 @@ class Battery(LinearProblem):
 
         self.check_labels(labels, "labels")
         settings = (filled(each, len(labels)) for each in self._settings(context))
-        return torch.from_numpy(best_trades(filled(labels, *labels.shape), *settings)).to(
-            labels.dtype
-        )
+        trades = best_trades(filled(labels, *labels.shape), *settings)
+        return torch.from_numpy(trades).to(labels.dtype)
 
     def feasible(self, decisions: Any, context: Any = None) -> Any:
         self.check_labels(decisions, "decisions")

@@ -1,5 +1,6 @@
 """A model written in CVXPY as a problem."""
 
+import warnings
 from collections.abc import Callable
 from functools import cached_property
 from pkgutil import resolve_name
@@ -92,11 +93,9 @@ class CVXPYProblem(DecisionProblem):
         return self._each(self.model, values, lambda: self.decisions.value).to(labels.dtype)
 
     def decide(self, predictions: Any, context: Any = None) -> Any:
-        low, high = (
-            0.0 if sign else None for sign in (self.labels.is_nonneg(), self.labels.is_nonpos())
-        )
-        signed = predictions if low is high is None else predictions.clamp(low, high)
-        return self.solve(signed, context=context)
+        low = 0 if self.labels.is_nonneg() else -np.inf
+        high = 0 if self.labels.is_nonpos() else np.inf
+        return self.solve(predictions.clamp(low, high), context=context)
 
     def objective(self, decisions: Any, labels: Any, context: Any = None) -> Any:
         values, taken = self._values(labels, context), _rows(decisions, self.decisions, "decisions")
@@ -114,10 +113,8 @@ class CVXPYProblem(DecisionProblem):
         if not self.linear or context:
             return super().pairwise_objective(decisions, labels, context)
         alone = self.objective(decisions, labels.new_zeros(len(decisions), *labels.shape[1:]))
-        return (
-            decisions.reshape(len(decisions), -1) @ labels.reshape(len(labels), -1).T
-            + alone[:, None]
-        )
+        products = decisions.reshape(len(decisions), -1) @ labels.reshape(len(labels), -1).T
+        return products + alone[:, None]
 
     def feasible(self, decisions: Any, context: Any = None) -> Any:
         taken = _rows(decisions, self.decisions, "decisions")
@@ -158,14 +155,19 @@ class CVXPYProblem(DecisionProblem):
     @cached_property
     def _differentiable(self) -> bool:
         """Whether cvxpylayers can follow the solver, and torch the objective."""
-        return (
-            self._function is not None and not self.model.is_mixed_integer() and self.model.is_dpp()
-        )
+        jumps = self.model.is_mixed_integer() or self.model.objective.expr.is_affine()
+        return self._function is not None and not jumps and self.model.is_dpp()
+
+    @property
+    def _smooth(self) -> bool:
+        """Whether the optimum moves smoothly with the labels, so that its gradient is of use."""
+        return self._differentiable and not self.model.objective.expr.is_pwl()
 
     @cached_property
     def _layer(self) -> Any:
         layers = require_extra("cvxpylayers.torch", "cvxpy")
-        return layers.CvxpyLayer(self.model, self.model.parameters(), [self.decisions])
+        # Its default solver returns numbers for an instance that has no optimum. This one raises.
+        return layers.CvxpyLayer(self.model, self.model.parameters(), [self.decisions], "DIFFCP")
 
     @cached_property
     def _scoring(self) -> tuple[Any, Any, Any]:
@@ -192,10 +194,9 @@ class CVXPYProblem(DecisionProblem):
         """Whether the labels add ``labels · decisions`` to the objective, at some random points."""
         if self._function is None or self.labels.shape != self.decisions.shape:
             return False
-        generator = torch.Generator().manual_seed(0)
+        rng = np.random.default_rng(0)
         leaves = {
-            leaf.id: 3
-            * torch.rand(8, *leaf.shape, generator=generator, dtype=torch.float64, device="cpu")
+            leaf.id: torch.from_numpy(rng.uniform(0, 3, (8, *leaf.shape)))
             for leaf in (*self.model.parameters(), self.decisions)
         }
         y, z = leaves[self.labels.id], leaves[self.decisions.id]
@@ -228,9 +229,8 @@ class CVXPYProblem(DecisionProblem):
                 )
             else:
                 with _SOLVING:
-                    values[parameter.id] = as_double(parameter.value).expand(
-                        count, *parameter.shape
-                    )
+                    value = as_double(parameter.value)
+                values[parameter.id] = value.expand(count, *parameter.shape)
         return values
 
     def _each(
@@ -262,7 +262,9 @@ class CVXPYProblem(DecisionProblem):
                     for parameter, rows in given:
                         parameter.value = rows[row]
                     try:
-                        model.solve(solver=solver, warm_start=False, **options)
+                        with warnings.catch_warnings():  # the status is checked below
+                            warnings.filterwarnings("ignore", "Solution may be inaccurate")
+                            model.solve(solver=solver, warm_start=False, **options)
                     except cp.SolverError as error:
                         raise unsolvable(str(error), row) from error
                     _check_status(model.status.removesuffix("_inaccurate"), row, scoring)
@@ -325,10 +327,9 @@ def _rows(values: Tensor, leaf: Any, name: str) -> Tensor:
 
 
 def _check_signs(values: Tensor, parameter: Any, name: str) -> None:
-    wrong = ((values < 0) & bool(parameter.is_nonneg())) | (
-        (values > 0) & bool(parameter.is_nonpos())
-    )
-    if (row := first_row(wrong)) is not None:
+    too_low = (values < 0) & bool(parameter.is_nonneg())
+    too_high = (values > 0) & bool(parameter.is_nonpos())
+    if (row := first_row(too_low | too_high)) is not None:
         raise InputError(
             f"has a sign that the parameter {parameter.name()} does not allow.",
             argument=name,

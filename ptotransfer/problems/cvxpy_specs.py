@@ -37,9 +37,9 @@ def describe_model(
     def inner(node: Any) -> dict[str, Any]:
         if _kinds().get(type(node).__name__) is not type(node):
             raise _unsaved(node)
-        data = (node.get_data() or [])[
-            : -1 if isinstance(node, Constraint) else None
-        ]  # less its id
+        data = node.get_data() or []
+        if isinstance(node, Constraint):
+            data = data[:-1]  # its id, which differs from run to run
         return {"kind": type(node).__name__, "args": [*map(place, node.args)], "data": encode(data)}
 
     def encode(value: Any) -> Any:

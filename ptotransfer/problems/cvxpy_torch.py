@@ -53,6 +53,7 @@ _ATOMS: dict[str, Callable[..., Tensor]] = {
     "log": lambda _, x: x.log(),
     "entr": lambda _, x: -x * x.clamp(min=1e-300).log(),
     "huber": _huber,
+    "HuberAtom": _huber,
     # A solver may end a rounding error below 0, where a root is not a number.
     "Power": lambda atom, x: (
         (x.clamp(min=1e-300) if atom.p.value % 1 else x) ** float(atom.p.value)

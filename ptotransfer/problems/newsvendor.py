@@ -7,7 +7,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from ptotransfer.arrays import first_row, moved
+from ptotransfer.arrays import first_row, moved, moved_like
 from ptotransfer.errors import ConvergenceError, InputError
 from ptotransfer.instances import Context, context_entries
 from ptotransfer.problems.arguments import by_row, filled, is_given, number, numbers
@@ -105,7 +105,8 @@ class Newsvendor(DecisionProblem):
         values = labels.new_zeros(len(orders), len(demands))
         costs = (cost.expand_as(demands).T for cost in self._costs(demands, context))
         for order, demand, short, spare in zip(orders.T, demands.T, *costs, strict=True):
-            values += _cost(demand - order[:, None], short, spare)
+            gaps = demand - order[:, None]  # `_cost`, added in place: it is the hot loop of rank
+            values.addcmul_(gaps.relu(), short).addcmul_(gaps.clamp(max=0), spare, value=-1)
         return values
 
     def feasible(self, decisions: Any, context: Any = None) -> Any:
@@ -141,7 +142,7 @@ class Newsvendor(DecisionProblem):
         """The underage and the overage, to broadcast against rows ``like``, ``(n, products)``."""
         names = ("underage", "overage")
         costs = (by_row(self, name, context, like.shape[1], positive=True) for name in names)
-        return [moved(cost, like.device, double=False).to(like.dtype) for cost in costs]
+        return [moved_like(cost, like) for cost in costs]
 
     def _best_order(self, scenarios: Tensor, context: Context | None) -> Tensor:
         count, spread = scenarios.shape[:2]

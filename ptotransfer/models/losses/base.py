@@ -42,20 +42,21 @@ def choose_loss(problem: DecisionProblem) -> str:
     >>> choose_loss(Newsvendor(underage=4, overage=1))
     'newsvendor_cost'
     """
+    # A linear program's optimum jumps between corners, so it has no gradient to follow.
+    if isinstance(problem, CVXPYProblem) and problem._smooth:
+        return "regret"
     if problem.linear:
-        curved = isinstance(problem, CVXPYProblem) and not problem.model.objective.expr.is_pwl()
-        if not (curved and getattr(problem, "_differentiable", False)):
-            return "SPOPlus"
+        return "SPOPlus"
     if type(problem).solve is Newsvendor.solve and type(problem).objective is Newsvendor.objective:
         return "newsvendor_cost"
-    if isinstance(problem, CVXPYProblem) and problem._differentiable:
-        return "regret"
     return "sfge"
 
 
 def use_instead(problem: DecisionProblem) -> str:
     """The remedy for a loss that does not suit a problem, as a sentence."""
-    return f"Use {option('loss', choose_loss(problem))}."
+    # A user's problem may be wrong about being linear, or refuse the costs that SPO+ solves for.
+    ours = type(problem).__module__.startswith("ptotransfer.")
+    return f"Use {option('loss', choose_loss(problem) if ours else 'sfge')}."
 
 
 def noise_seed(seed: int, step: int) -> int:

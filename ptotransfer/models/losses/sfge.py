@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ptotransfer.arrays import check_finite
+from ptotransfer.arrays import check_finite, moved_like
 from ptotransfer.errors import check_count, check_number, numbered
 from ptotransfer.instances import Context, take_context
 from ptotransfer.models.losses.base import Loss, noise_seed
@@ -61,19 +61,15 @@ class ScoreFunction(Loss):
         generator = torch.Generator().manual_seed(noise_seed(self.seed, self.steps))
         self.steps += self.training
         with torch.no_grad():
-            noise = torch.randn(self.pairs, *labels.shape, generator=generator).to(predictions)
-            noise = torch.cat([noise, -noise])
+            noise = torch.randn(self.pairs, *labels.shape, generator=generator, device="cpu")
+            noise = moved_like(torch.cat([noise, -noise]), predictions)
             errors = (predictions - labels).square()
             # Half a column's own error, and half all columns', so that none is left without noise.
-            deviation = self.sigma * ((errors.mean(dim=0) + errors.mean()) / 2).sqrt().clamp(
-                min=1e-12
-            )
+            variance = (errors.mean(dim=0) + errors.mean()) / 2
+            deviation = self.sigma * variance.sqrt().clamp(min=1e-12)
             guesses = _like_labels(predictions + deviation * noise, predictions, labels)
             regrets = self._regrets(guesses, labels, context, optimal).to(predictions.dtype)
-            centred = (regrets - regrets.mean(dim=0)).reshape(
-                *regrets.shape, *[1] * (labels.ndim - 1)
-            )
-            slopes = (centred * noise).mean(dim=0) / deviation
+            slopes = torch.einsum("sn,sn...->n...", regrets, noise) / (len(noise) * deviation)
         through = ((predictions - predictions.detach()) * slopes).reshape(len(labels), -1)
         return regrets.mean(dim=0) + through.sum(dim=1)
 

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from ptotransfer.errors import InputError, check_number
 from ptotransfer.instances import Context
-from ptotransfer.models.losses.base import Loss
+from ptotransfer.models.losses.base import Loss, use_instead
 from ptotransfer.models.soft_topk import soft_topk
 from ptotransfer.problems.base import DecisionProblem, regret_of
 from ptotransfer.problems.topk import TopK
@@ -25,7 +25,9 @@ class EntropicTopK(Loss):
         if not isinstance(problem, TopK):
             raise InputError(
                 "The loss 'entropic_topk' softens a choice of k items, which suits TopK and not "
-                f"{type(problem).__name__}. Choose another loss."
+                f"{type(problem).__name__}.",
+                argument="loss",
+                remedy=use_instead(problem),
             )
         self.k = problem.k
         self.epsilon = check_number(epsilon, "epsilon", positive=True)
@@ -41,7 +43,7 @@ class EntropicTopK(Loss):
             raise InputError(
                 "The loss 'entropic_topk' has one k for all instances, so it takes no context.",
                 argument="loss",
-                remedy="Use SPOPlus.",
+                remedy=use_instead(self.problem),
             )
         self.problem.check_labels(labels, "labels")
         chosen = soft_topk(predictions, self.k, self.epsilon)
