@@ -23,7 +23,6 @@ nav:
       - models.md
       - pyepo.md
       - own-problem.md
-      - wandb.md
       - study.md
   - How it works:
       - method.md

@@ -45,7 +45,7 @@ def main(command: str, argv: Sequence[str]) -> None:
 def _parser(command: str) -> argparse.ArgumentParser:
     parser = make_parser(
         command,
-        "Build a W&B workspace for the distances, regrets, tables and pictures that runs log.\n"
+        "Build a W&B workspace for the curves, tables and pictures that runs log.\n"
         "It is printed, unless --save adds it to a project as a new view.",
         "python -m ptotransfer dashboard --save my-team/ptotransfer --targets north south",
     )

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar
 import torch
 
 from ptotransfer.errors import InputError, check_count, unknown_name
+from ptotransfer.instances import Instances
 from ptotransfer.models.grids import GridCNN, GridResNet
 from ptotransfer.models.predictors import MLP, mirrored_starts
 from ptotransfer.problems.base import DecisionProblem
@@ -224,6 +225,20 @@ class NewsvendorModule(DecisionFocusedModule):
             init_from=init_from,
             frozen=frozen,
         )
+
+
+def preset_widths(rows: Instances, *, per_item: bool) -> dict[str, int]:
+    """The ``features`` of a row, or of an item, and the ``products`` that a preset must have."""
+    if rows.labels is None:
+        raise InputError("The training rows have no labels.", remedy="Give them.")
+    if per_item and rows.features.shape[:2] != rows.labels.shape:
+        raise InputError(
+            f"TopKModule needs features (n, items, width) and labels (n, items), not {rows!r}.",
+            remedy="Give a table its instance and item, or give such arrays to "
+            "InstancesDataModule.",
+        )
+    features = rows.features.shape[2 if per_item else 1 :].numel()
+    return {"features": features, "products": rows.labels[0].numel()}
 
 
 def _of_kind(problem: DecisionProblem | None, kind: type[P]) -> P:

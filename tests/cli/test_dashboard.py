@@ -42,11 +42,19 @@ def test_saving_sends_one_view_and_prints_its_address(saved, capsys):
     assert capsys.readouterr().out == "https://wandb.example/team/shops?nw=abc\n"
 
 
-def test_a_prefix_reaches_every_key(capsys):
+def test_a_prefix_reaches_every_key_of_the_callback(capsys):
     assert main(["dashboard", "--json", "--prefix", "b_", "--targets", "north"]) == 0
-    keys = [key for panel in json.loads(capsys.readouterr().out)["panels"] for key in panel["keys"]]
+    panels = json.loads(capsys.readouterr().out)["panels"]
+    of_fit = ("Training", "Did transfer help?")
+    keys = [key for panel in panels if panel["section"] not in of_fit for key in panel["keys"]]
     assert keys
     assert all(key.startswith(("b_", "^b_")) for key in keys)
+
+
+def test_the_figures_that_compare_across_targets_come_first(capsys):
+    assert main(["dashboard", "--json"]) == 0
+    first = [panel["keys"] for panel in json.loads(capsys.readouterr().out)["panels"][:4]]
+    assert first == [["^score/"], ["^shift/"], ["^regret/"], ["^estimated_regret/"]]
 
 
 def test_a_dot_in_a_name_is_found_whether_or_not_it_is_escaped(capsys):

@@ -5,27 +5,31 @@ from typing import Any
 
 import yaml
 from jsonargparse import set_parsing_settings
-from lightning.pytorch import LightningDataModule
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from ptotransfer.cli.lightning import stored
 from ptotransfer.cli.lightning.configs import (
+    KEYS_OF_EVERY_RUN,
+    TRANSFER_KEYS,
     Config,
-    as_option,
+    as_arguments,
     exports_in,
-    merge_target_options,
     names_model,
 )
+from ptotransfer.cli.lightning.datasets import build_datasets, data_specs, section_of
 from ptotransfer.cli.lightning.messages import Parser, config_errors
 from ptotransfer.cli.lightning.options import Options, asks_for_help, find_checkpoint
 from ptotransfer.errors import InputError, naming
-from ptotransfer.instances import Instances
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.training.callback.callback import DecisionDistanceCallback
 from ptotransfer.training.checkpoints import header, read_checkpoint
 from ptotransfer.training.data.base import SplitDataModule
+from ptotransfer.training.data.transfer import TransferDataModule
+from ptotransfer.training.finetuning import FineTuning
 from ptotransfer.training.module import DecisionFocusedModule
+from ptotransfer.training.presets import preset_widths
 
+_TRANSFER = "ptotransfer.TransferDataModule"
 _TRAINER_DEFAULTS = {
     "default_root_dir": "runs",
     "devices": 1,
@@ -40,6 +44,7 @@ class App(LightningCLI):
 
     Attributes:
         checkpoint: What `--ckpt_path` holds, if it was given.
+        fine_tuning: The callback that turns a run from its sources to its target, if it has one.
         initial_predictor: The model's network, before any training or `--ckpt_path`.
         settings: The config in force, as plain data.
         watcher: The targets' callback. Without targets it only holds the distance's settings.
@@ -51,8 +56,6 @@ class App(LightningCLI):
     def __init__(self, options: Options, configs: list[Config]) -> None:
         self.options, self._configs = options, configs
         self.checkpoint = read_checkpoint(options.ckpt_path) if options.ckpt_path else None
-        self._data_parser = Parser(exit_on_error=False)
-        self._data_parser.add_subclass_arguments(LightningDataModule, "data", fail_untyped=False)
         # Lightning lets any value be a URL to read further settings from.
         set_parsing_settings(config_read_mode_fsspec_enabled=False)
         with config_errors():
@@ -77,12 +80,19 @@ class App(LightningCLI):
         parser.add_argument("--name", type=str, default="run", help="Names the run's folder.")
         parser.add_subclass_arguments(DecisionProblem, "problem", required=True, fail_untyped=False)
         parser.link_arguments("problem", "model.init_args.problem", apply_on="instantiate")
-        parser.add_argument(
-            "--targets",
-            type=dict[str, dict[str, Any] | None],
-            default={},
-            help="By name: how each differs from data, or a class_path of its own.",
+        for section in ("sources", "targets"):
+            parser.add_argument(
+                f"--{section}",
+                type=dict[str, dict[str, Any] | None],
+                default={},
+                help="By name: how each differs from data, or a class_path of its own.",
+            )
+        parser.add_class_arguments(
+            TransferDataModule, "transfer", skip={"sources", "target", "problem"}, instantiate=False
         )
+        parser.add_class_arguments(FineTuning, "fine_tuning", instantiate=False)
+        parser.add_argument("--fine_tuning.enabled", type=bool, default=True)
+        parser.add_argument("--compare", type=bool, default=False)
         parser.add_class_arguments(
             DecisionDistanceCallback,
             "distance",
@@ -96,13 +106,12 @@ class App(LightningCLI):
         whole = any(map(names_model, configs))
         if self.checkpoint is not None and not whole:
             configs = [self._checkpoint_config(self.checkpoint), *configs]
-        elif not (whole or asks_for_help(settings) or "--model" in str(settings)):
+        elif not (
+            whole or asks_for_help(settings) or any(key.startswith("model") for key, _ in settings)
+        ):
             raise InputError("No model is named. Start with a whole config, as in --config bakery.")
         exports_in([configs, settings])
-        self.config = parser.parse_args(
-            [as_option("config", config) for config in configs]
-            + merge_target_options(configs, settings)
-        )
+        self.config = parser.parse_args(as_arguments(configs, settings))
         if not 0 <= (self.config.seed_everything or 0) < 2**32:
             raise InputError(f"seed_everything must be from 0 to {2**32 - 1}, or true or false.")
 
@@ -112,25 +121,59 @@ class App(LightningCLI):
             raise InputError("No data is named. Add a config with a data section, or --data CLASS.")
         if self.config.model.get("init_args.problem") is not None:
             raise InputError("The problem is written once: move model.problem up to the top level.")
-        specs = self._data_specs(self.config)
+        specs = data_specs(self.config)
         start = self.checkpoint
         if start is None and (path := self.config.model.get("init_args.init_from")):
             path = self.config.model.init_args.init_from = str(find_checkpoint(path))
             with naming("model.init_from"):
                 start = read_checkpoint(path)
-        datasets = {key: self._build_data(key, spec, start or {}) for key, spec in specs.items()}
-        self.datamodule = datasets.pop("data")
-        targets = {key.removeprefix("targets."): data for key, data in datasets.items()}
+        datasets = build_datasets(specs, start or {})
+        self.datamodule = datasets["data"]
+        if sources := section_of(datasets, "sources"):
+            with naming("transfer"):
+                self.datamodule = TransferDataModule(
+                    sources, datasets["data"], **self.config.transfer
+                )
+        elif self.config.sources:
+            raise InputError("The sources name only the data itself.", remedy="Name others.")
         self._complete_model(self.config.model)
         self.settings = self._plain(self.config)
-        rest = self.config.clone()
-        rest.data, rest.targets = None, {}
-        built = self.parser.instantiate(rest)
+        built = self._instantiate()
         self.model, self.initial_predictor = built.model, deepcopy(built.model.predictor)
         self.trainer_arguments = vars(built.trainer)
+        self.fine_tuning = self._fine_tuning()
         with naming("distance"):
-            watched = targets or {"source": self.datamodule}
+            watched = section_of(datasets, "targets") or {"source": self.datamodule}
             self.watcher = DecisionDistanceCallback(watched, **vars(built.distance))
+
+    def new_model(self) -> DecisionFocusedModule:
+        """The model again, with the weights that it had before any training."""
+        model = self._instantiate().model
+        model.predictor.load_state_dict(self.initial_predictor.state_dict())
+        return model
+
+    def _instantiate(self) -> Any:
+        """Everything but the data."""
+        rest = self.config.clone()
+        rest.data, rest.sources, rest.targets = None, {}, {}
+        return self.parser.instantiate(rest)
+
+    def _fine_tuning(self) -> FineTuning | None:
+        if not isinstance(self.datamodule, TransferDataModule):
+            for key in ("transfer", "fine_tuning"):
+                if key in self.settings:
+                    raise InputError(f"{key} applies to a run with sources, and this has none.")
+            return None
+        self.datamodule.problem = self.model.problem
+        given = self.trainer_arguments["callbacks"]
+        listed = given if isinstance(given, list) else [given]
+        if own := [each for each in listed if isinstance(each, FineTuning)]:
+            return own[0]
+        arguments = dict(vars(self.config.fine_tuning))
+        if not arguments.pop("enabled"):
+            return None
+        with naming("fine_tuning"):
+            return FineTuning(**arguments)
 
     def _checkpoint_config(self, checkpoint: dict[str, Any]) -> Config:
         path, resuming = self.options.ckpt_path, self.options.command == "fit"
@@ -139,33 +182,11 @@ class App(LightningCLI):
         guard = stored.importing_only_exports(config)
         with naming(f"The config in the checkpoint {path}"), config_errors(), guard:
             parsed = self.parser.parse_object(config)
-            specs = {} if parsed.data is None else self._data_specs(parsed)
-            if any(spec.get("data.init_args.download") for spec in specs.values()):
+            specs = {} if parsed.data is None else data_specs(parsed)
+            if any(spec.get("init_args.download") for spec in specs.values()):
                 raise InputError("it may not start a download.")
             # Once more, since parsing turns text into settings.
             return stored.inert(self._plain(parsed), path)
-
-    def _data_specs(self, config: Any) -> dict[str, Any]:
-        """The source's settings and each target's, which start from the source's."""
-        specs = {"data": self._data_parser.parse_object({"data": config.data.clone()})}
-        for name, given in config.targets.items():
-            key, given = f"targets.{name}", given or {}
-            base = None if "class_path" in given else specs["data"].clone()
-            try:
-                with config_errors():
-                    changes = {"data": given} if given else {}
-                    specs[key] = self._data_parser.parse_object(changes, base)
-            except InputError as error:
-                raise InputError(key + str(error).removeprefix("data")) from error
-        return specs
-
-    def _build_data(self, key: str, spec: Any, start: dict[str, Any]) -> LightningDataModule:
-        with naming(key), config_errors():
-            data = self._data_parser.instantiate(spec).data
-            # A table must be encoded as it was when the weights were learnt.
-            if isinstance(data, SplitDataModule) and (state := start.get(type(data).__qualname__)):
-                data.load_state_dict(state)
-        return data
 
     def _complete_model(self, model: Any) -> None:
         """Give a preset its widths, and let a checkpoint's weights replace `init_from`."""
@@ -179,7 +200,7 @@ class App(LightningCLI):
         elif isinstance(self.datamodule, SplitDataModule):
             with naming("data"):
                 rows = self.datamodule.instances("train")
-                widths = _widths(rows, per_item=model.class_path == "ptotransfer.TopKModule")
+                widths = preset_widths(rows, per_item=model.class_path == "ptotransfer.TopKModule")
         else:
             return
         for key in ("features", "products"):
@@ -195,20 +216,10 @@ class App(LightningCLI):
         changed = yaml.safe_load(
             self.parser.dump(rest, skip_unset=False, skip_default=True, skip_validation=True)
         )
-        keys = ("name", "seed_everything", "problem", "model", "data", "targets")
+        keys = [*KEYS_OF_EVERY_RUN]
+        if whole["sources"] or (whole["data"] or {}).get("class_path") == _TRANSFER:
+            keys += TRANSFER_KEYS
+        optional = (key for key in (*TRANSFER_KEYS, "distance", "trainer") if key in changed)
         return {key: whole[key] for key in keys} | {
-            key: changed[key] for key in ("distance", "trainer") if key in changed
+            k: changed[k] for k in optional if k not in keys
         }
-
-
-def _widths(rows: Instances, *, per_item: bool) -> dict[str, int]:
-    """How many features a preset reads, of a row or of an item, and how many labels it predicts."""
-    if rows.labels is None:
-        raise InputError("The training rows have no labels. Give them.")
-    if per_item and rows.features.shape[:2] != rows.labels.shape:
-        raise InputError(
-            f"TopKModule needs features (n, items, width) and labels (n, items), not {rows!r}. "
-            "Give a table its instance and item, or give such arrays to InstancesDataModule."
-        )
-    features = rows.features.shape[2 if per_item else 1 :].numel()
-    return {"features": features, "products": rows.labels[0].numel()}

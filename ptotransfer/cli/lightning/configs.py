@@ -9,17 +9,29 @@ from typing import Any, TypeAlias
 import yaml
 
 import ptotransfer
+from ptotransfer.cli.lightning.options import Setting
+from ptotransfer.cli.parser import parse_value
 from ptotransfer.errors import InputError, naming
 from ptotransfer.files import check_format, write_text
+from ptotransfer.problems import BUILT_IN
 from ptotransfer.resources import find_config, shipped
 from ptotransfer.yaml_files import load_yaml
 
 Config: TypeAlias = dict[str, Any]
 
 FORMAT = 1
-_SECTIONS = ("problem", "model", "data", "targets", "distance", "trainer")
+KEYS_OF_EVERY_RUN = ("name", "seed_everything", "problem", "model", "data", "targets")
+TRANSFER_KEYS = ("sources", "transfer", "fine_tuning", "compare")
+"""Saved only by a run that learns from sources."""
+
+_SECTIONS = (
+    *("problem", "model", "data", "targets", "distance", "trainer"),
+    *("sources", "transfer", "fine_tuning"),
+)
 _SPEC_KEYS = ("class_path", "init_args", "dict_kwargs")
-_TARGET_OPTION = re.compile(r"--targets\.([^=]+?)\.(?:init_args\.)?([^\W\d]\w*)(?:=(.*))?", re.S)
+_NAMED_SECTIONS = ("sources", "targets")
+_ENTRY_KEY = re.compile(r"(sources|targets)\.(.+?)\.(?:init_args\.)?([^\W\d]\w*)", re.S)
+_PROBLEM_KEY = re.compile(r"problem\.(?:init_args\.)?([\w-]+)")
 
 
 def read_config(name: str) -> Config:
@@ -77,21 +89,44 @@ def exports_in(settings: object) -> dict[str, Any]:
     return {name: getattr(ptotransfer, name) for name in classes}
 
 
-def merge_target_options(configs: list[Config], settings: list[str]) -> list[str]:
-    """Make ``--targets.NAME.KEY VALUE`` change one key. jsonargparse would drop the others."""
-    targets: Any = next((c["targets"] for c in reversed(configs) if "targets" in c), {})
-    targets = deepcopy(targets) if isinstance(targets, dict) else {}
-    merged, words = [], iter(settings)
-    for word in words:
-        if not (found := _TARGET_OPTION.fullmatch(word)):
-            merged.append(word)
-            continue
-        name, key, text = found.groups()
-        if text is None and (text := next(words, "--")).startswith("--"):
-            raise InputError(f"{word} needs a value.")
-        if not isinstance(target := targets.get(name), dict):
-            target = targets[name] = {}
-        place = target.setdefault("init_args", {}) if "class_path" in target else target
-        place[key] = load_yaml(text, word)
-        merged.append(as_option("targets", targets))
-    return merged
+def as_arguments(configs: list[Config], settings: list[Setting]) -> list[str]:
+    """The configs, and the command line's settings over them, as words for LightningCLI.
+
+    ``--targets.NAME.KEY VALUE`` changes one key, where jsonargparse would drop the others, and so
+    for sources. A problem's values are read as every other command reads them.
+    """
+    words = [as_option("config", config) for config in configs]
+    entries = {
+        section: deepcopy(next((c[section] for c in reversed(configs) if section in c), {}))
+        for section in _NAMED_SECTIONS
+    }
+    for key, text in settings:
+        if text is None:
+            if _ENTRY_KEY.fullmatch(key):
+                raise InputError(f"--{key} needs a value.")
+            words.append(f"--{key}")
+        elif found := _ENTRY_KEY.fullmatch(key):
+            section, name, setting = found.groups()
+            if not isinstance(entries[section], dict):
+                entries[section] = {}
+            _entry(entries[section], name)[setting] = load_yaml(text, f"--{key}")
+            words.append(as_option(section, entries[section]))
+        elif found := _PROBLEM_KEY.fullmatch(key):
+            value, key = parse_value(text), f"problem.{found[1].replace('-', '_')}"
+            words.append(f"--{key}={value}" if isinstance(value, str) else as_option(key, value))
+        elif key == "problem":
+            known = {name.casefold(): f"ptotransfer.{name}" for name in BUILT_IN}
+            words.append(f"--problem={known.get(text.casefold(), text)}")
+        elif key in entries and isinstance(whole := load_yaml(text, f"--{key}"), dict):
+            entries[key] = whole
+            words.append(as_option(key, whole))
+        else:
+            words.append(f"--{key}={text}")
+    return words
+
+
+def _entry(entries: dict[str, Any], name: str) -> dict[str, Any]:
+    """Where the settings of one source or target stand."""
+    if not isinstance(entry := entries.get(name), dict):
+        entry = entries[name] = {}
+    return entry.setdefault("init_args", {}) if "class_path" in entry else entry

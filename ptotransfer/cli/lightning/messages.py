@@ -5,11 +5,13 @@ import traceback
 from argparse import ArgumentError
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from typing import NoReturn
 
 from lightning.pytorch.cli import LightningArgumentParser
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
+from ptotransfer.cli.lightning.internals import setting_names
 from ptotransfer.errors import InputError, unknown_name
 
 _UNKNOWN = re.compile(
@@ -56,7 +58,7 @@ class Parser(LightningArgumentParser):
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         if found := _UNKNOWN.match(message):
             name = found["key"] or found["flag"] or f"{found['group']}.{found['member']}"
-            known = [a.dest for a in self._actions if not a.dest.endswith(_NOT_SETTINGS)]
+            known = [each for each in setting_names(self) if not each.endswith(_NOT_SETTINGS)]
             message = _unknown_setting(name, known)
         super().error(message, ex)
 
@@ -68,7 +70,7 @@ def _unknown_setting(name: str, known: list[str]) -> str:
     if not siblings:
         name, siblings = name.partition(".")[0], [each.partition(".")[0] for each in known]
     message = str(unknown_name("setting", name, dict.fromkeys(siblings)))
-    if group or "trainer" not in siblings or "Did you mean" in message:
+    if group or "trainer" not in siblings or get_close_matches(name.casefold(), siblings):
         return message
     whole = next((each for each in known if name in each.rpartition(".")[2]), None)
     if whole is not None:
@@ -77,8 +79,11 @@ def _unknown_setting(name: str, known: list[str]) -> str:
 
 
 @contextmanager
-def config_errors() -> Iterator[None]:
-    """Turn what the parser or a constructor objects to into an `InputError` of one line."""
+def config_errors(root: str | None = None) -> Iterator[None]:
+    """Turn what the parser or a constructor objects to into an `InputError` of one line.
+
+    ``root`` is what the user calls the section that is being parsed, if the parser does not.
+    """
     try:
         yield
     except InputError:
@@ -87,7 +92,7 @@ def config_errors() -> Iterator[None]:
         cause: BaseException | None = error
         while cause is not None and not isinstance(cause, InputError):
             cause = cause.__cause__
-        raise cause or InputError(one_line(str(error))) from None
+        raise cause or InputError(one_line(str(error), root)) from None
 
 
 @contextmanager
@@ -102,7 +107,7 @@ def trainer_errors() -> Iterator[None]:
         raise InputError(" ".join(str(error).split())) from error
 
 
-def one_line(message: str) -> str:
+def one_line(message: str, root: str | None = None) -> str:
     """The key and the reason, out of jsonargparse's tree of everything that it tried.
 
     >>> one_line("Parser key \\"lr\\":\\n  Expected a <class 'float'>. Got value: fast")
@@ -110,7 +115,9 @@ def one_line(message: str) -> str:
     """
     lines = [line.strip().removeprefix("- ") for line in message.splitlines()]
     reason = next((line for line in lines if not _SCAFFOLDING.match(line)), None)
-    keys = dict.fromkeys(re.findall(r'Parser key "([^"]+)"', message))
+    keys = list(dict.fromkeys(re.findall(r'Parser key "([^"]+)"', message)))
+    if root is not None:
+        keys[:1] = [root]
     if reason is None:
         innermost = message.rpartition('Parser key "')[2]
         wanted = re.findall(r"Expected a <class '(?:[\w.]+\.)?(\w+)'>", innermost)

@@ -1,23 +1,24 @@
 """The options that come before any setting. They need no torch, so `--help` is instant."""
 
 import argparse
+import warnings
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
-from ptotransfer.cli.table_options import make_parser
+from ptotransfer.cli.parser import make_parser
 from ptotransfer.files import shell_command
 from ptotransfer.resources import presets
 
-CHECKPOINT, CONFIG, METRICS = "last.ckpt", "config.yaml", "metrics.csv"
+CHECKPOINT, CONFIG, METRICS, REPORT = "last.ckpt", "config.yaml", "metrics.csv", "report.html"
 """The files in a run's folder."""
 
 _EXAMPLE = "--ckpt_path runs/bakery-1/last.ckpt"
 _COMMANDS = {
     "fit": (
-        "Train a model, and watch how far each target is and the model's regret there.\n"
+        "Train a model on one dataset, or for a small one from many sources.\n"
         "Each run gets a new folder with its checkpoint, config.yaml and metrics.csv.",
-        "--config bakery --data.product 109 --trainer.max_epochs 100",
+        "--config new-store --data.store 20 --compare",
     ),
     "validate": (
         "Measure a checkpoint on the validation rows of its source and targets.",
@@ -30,28 +31,38 @@ _COMMANDS = {
         f"{_EXAMPLE} --output orders.csv",
     ),
 }
-_HELP = {"--problem.help": "TopK", "--model.help": "TopKModule", "--data.help": "TopKDataModule"}
+_HELP = {"problem.help": "TopK", "model.help": "TopKModule", "data.help": "TopKDataModule"}
 _SETTINGS = """\
 Any key of a config is also an option, and options win over configs:
-  --problem.NAME VALUE         what is decided, such as --problem.k 3
-  --model.NAME VALUE           the model and its optimiser, such as --model.learning_rate 0.01
-  --data.NAME VALUE            the source, such as --data.train_size 100
-  --targets.TARGET.NAME VALUE  how one target differs from the source
-  --distance.NAME VALUE        the distance, such as --distance.solver exact
   --trainer.NAME VALUE         Lightning's Trainer, such as --trainer.max_epochs 5
+  --model.NAME VALUE           the model and its optimiser, such as --model.learning_rate 0.01
+  --problem.NAME VALUE         what is decided, such as --problem.k 3
+  --data.NAME VALUE            the data to train for, such as --data.train_size 100
+  --sources.SOURCE.NAME VALUE  how one source to learn from differs from that data
+  --transfer.NAME VALUE        how sources are weighed, such as --transfer.weights uniform
+  --fine_tuning.NAME VALUE     the turn to the data itself, such as --fine_tuning.start 0.5
+  --targets.TARGET.NAME VALUE  how one target to watch differs from that data
+  --distance.NAME VALUE        the distance to targets, such as --distance.solver exact
   --print_config               print every setting in force, and stop
   --model.help CLASS           explain a class's settings; so do --data.help and --problem.help"""
 
 
+class Setting(NamedTuple):
+    """One ``--key text`` that is left for LightningCLI."""
+
+    key: str
+    text: str | None
+
+
 @dataclass(frozen=True)
 class Options:
-    """A command line. `settings` holds the words that are left for LightningCLI."""
+    """A command line."""
 
     command: str
     configs: list[str]
     ckpt_path: Path | None
     json: bool
-    settings: list[str]
+    settings: list[Setting]
     output: Path | None = None
     overwrite: bool = False
 
@@ -59,18 +70,62 @@ class Options:
 def parse_options(command: str, argv: list[str]) -> Options:
     """Split a command line, or print the help and exit."""
     parser = _parser(command)
-    known, settings = parser.parse_known_args(argv)
+    known, words = parser.parse_known_args(argv)
+    settings = _settings(words, parser)
+    if (compare := vars(known).pop("compare", None)) is not None:
+        settings.append(Setting("compare", compare))
     if known.ckpt_path is None and command != "fit" and not asks_for_help(settings):
-        bundle = ", or --bundle and the file that transfer wrote" * (command == "predict")
+        bundle = ", or --bundle and the file that transfer wrote" if command == "predict" else ""
         parser.error(f"name the trained model, as in {_EXAMPLE}{bundle}")
-    if not (known.configs or known.ckpt_path or any(word.startswith("--") for word in settings)):
+    if not (known.configs or known.ckpt_path or settings):
         parser.error("name a preset or a config file, as in --config bakery")
     if getattr(known, "output", None) and known.output.suffix.lower() != ".csv":
         parser.error(f"--output is written as CSV, so end {known.output} in .csv")
-    for word, following in pairwise([*settings, "--"]):
-        if word in _HELP and following.startswith("--"):
-            parser.error(f"name a class, as in {word} {_HELP[word]}")
+    for key, text in settings:
+        if key in _HELP and text is None:
+            parser.error(f"name a class, as in --{key} {_HELP[key]}")
+    _warn_of_repeats(settings)
     return Options(command=command, settings=settings, **vars(known))
+
+
+def _settings(words: list[str], parser: argparse.ArgumentParser) -> list[Setting]:
+    settings: list[Setting] = []
+    for word in words:
+        if word.startswith("--"):
+            key, equals, text = word[2:].partition("=")
+            settings.append(Setting(key, text if equals else None))
+        elif settings and settings[-1].text is None:
+            settings[-1] = Setting(settings[-1].key, word)
+        elif settings:
+            parser.error(
+                f"unexpected {word!r} after --{settings[-1].key}, which takes one value: quote "
+                "one that has a space, and write a list as [1,2]"
+            )
+        else:
+            parser.error(f"unexpected {word!r}: name a preset or a file as in --config bakery")
+    return settings
+
+
+def _warn_of_repeats(settings: list[Setting]) -> None:
+    """The last value wins, as in any Lightning program, but not in silence."""
+    given: dict[str, Setting] = {}
+    for setting in settings:
+        key = setting.key.replace(".init_args.", ".")
+        inner = [each for each in given if each.startswith(f"{key.removesuffix('+')}.")]
+        if key.endswith("+"):  # it appends, and the keys that follow are the new entry's
+            given = {each: value for each, value in given.items() if each not in inner}
+            continue
+        for replaced in [key, *inner] if key in ("sources", "targets") else [key]:
+            earlier = given.pop(replaced, setting)
+            if earlier.text != setting.text:
+                warnings.warn(
+                    f"{_typed(setting)} replaces the earlier {_typed(earlier)}.", stacklevel=1
+                )
+        given[key] = setting
+
+
+def _typed(setting: Setting) -> str:
+    return shell_command([f"--{setting.key}", setting.text or ""])
 
 
 def find_checkpoint(name: str | Path) -> Path:
@@ -85,10 +140,9 @@ def run_config(checkpoint: Path) -> Path:
     return (checkpoint.parent if nested else checkpoint).with_name(CONFIG)
 
 
-def asks_for_help(settings: list[str]) -> bool:
-    """Whether these words make LightningCLI print something and stop."""
-    flags = (word.partition("=")[0] for word in settings if word.startswith("--"))
-    return any(flag == "--print_config" or flag.endswith(".help") for flag in flags)
+def asks_for_help(settings: list[Setting]) -> bool:
+    """Whether these settings make LightningCLI print something and stop."""
+    return any(key == "print_config" or key.endswith(".help") for key, _ in settings)
 
 
 def command_line(command: str, checkpoint: Path, config: Path | None = None) -> str:
@@ -112,6 +166,15 @@ def _parser(command: str) -> argparse.ArgumentParser:
         help=f"a YAML file or a preset ({', '.join(name for name in presets() if '/' not in name)})"
         "; repeat it to lay one over another",
     )
+    if command == "fit":
+        parser.add_argument(
+            "--compare",
+            nargs="?",
+            const="true",
+            metavar="false",
+            help="also train on the target alone and on all sources pooled, and say whether "
+            "transfer helped; give false to skip a config's comparison",
+        )
     parser.add_argument(
         "--ckpt_path",
         type=find_checkpoint,

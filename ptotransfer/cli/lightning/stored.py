@@ -6,28 +6,33 @@ It sits beside the module's own entry, as ``"ptotransfer_cli": {"format": 1, "co
 import io
 import json
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import torch
-from jsonargparse import set_parsing_settings
-from jsonargparse._common import parsing_settings
 from lightning.pytorch import Trainer
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 import ptotransfer
-from ptotransfer.cli.lightning.configs import FORMAT, Config, exports_in
+from ptotransfer.cli.lightning.configs import (
+    FORMAT,
+    KEYS_OF_EVERY_RUN,
+    TRANSFER_KEYS,
+    Config,
+    exports_in,
+)
+from ptotransfer.cli.lightning.internals import importing_only
 from ptotransfer.cli.lightning.options import CONFIG, run_config
 from ptotransfer.errors import InputError
-from ptotransfer.files import atomic_path, check_format
+from ptotransfer.files import atomic_path, check_format, shell_command
+from ptotransfer.ranking.rules import RULE_NAMES
 from ptotransfer.training.checkpoints import header, read_checkpoint
 from ptotransfer.training.module import DecisionFocusedModule
 
 KEY = "ptotransfer_cli"
 
-_SECTIONS = ("name", "seed_everything", "problem", "model", "data", "targets")
+_SECTIONS = (*KEYS_OF_EVERY_RUN, *TRANSFER_KEYS)
 # The rest of these two sections can name code to run, a folder to write to, or a server.
 _HARMLESS = {
     "distance": ("weights", "solver", "max_instances", "every_n_epochs", "pictures", "seed"),
@@ -90,7 +95,7 @@ def stored_config(checkpoint: dict[str, Any], path: Path, *, resuming: bool) -> 
     if left_out and resuming:
         warnings.warn(
             f"A checkpoint may not set {', '.join(left_out)}. To keep them, add "
-            f"--config {run_config(path)}",
+            f"{_with_config(path)}",
             stacklevel=1,
         )
     return config
@@ -102,13 +107,18 @@ def inert(value: Any, path: Path) -> Any:
         return [inert(each, path) for each in value]
     if not isinstance(value, dict):
         return value
-    name = value.get("class_path")
-    if name not in (None, *_PYEPO_MODELS, *(f"ptotransfer.{each}" for each in ptotransfer.__all__)):
-        raise InputError(
-            f"The checkpoint {path} names the class {name!r:.200}, and a checkpoint may not import "
-            f"code. If you trust it, add the run's config: --config {run_config(path)}"
-        )
+    exports = [f"ptotransfer.{each}" for each in ptotransfer.__all__]
+    for key, harmless in {"class_path": [*_PYEPO_MODELS, *exports], "by": RULE_NAMES}.items():
+        if (name := value.get(key)) not in (None, "auto", *harmless):
+            raise InputError(
+                f"The checkpoint {path} names {name!r:.200}, and a checkpoint may not import code.",
+                remedy=f"If you trust it, add the run's config: {_with_config(path)}",
+            )
     return {k: inert(v, path) for k, v in value.items() if k != "download"}
+
+
+def _with_config(checkpoint: Path) -> str:
+    return shell_command(["--config", run_config(checkpoint)])
 
 
 def stands_alone(config: Config) -> bool:
@@ -120,20 +130,14 @@ def stands_alone(config: Config) -> bool:
     return True
 
 
-@contextmanager
-def importing_only_exports(config: Config) -> Iterator[None]:
+def importing_only_exports(config: Config) -> AbstractContextManager[None]:
     """jsonargparse also reads plain text as a class's path, wherever a class may stand."""
     allowed = [
         f"{module}.{name}"
         for name, export in exports_in(config).items()
         for module in ("ptotransfer", export.__module__)
     ]
-    before = dict(parsing_settings)  # it has no public way back
-    set_parsing_settings(import_path_denylist=["*"], import_path_allowlist=allowed + _PYEPO_MODELS)
-    try:
-        yield
-    finally:
-        parsing_settings.update(before)
+    return importing_only(allowed + _PYEPO_MODELS)
 
 
 def check_same_model(

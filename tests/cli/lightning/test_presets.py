@@ -28,7 +28,7 @@ REDUCED = {
 
 
 def test_every_preset_is_tested_here():
-    assert {name for name in presets() if "/" not in name} == {*REDUCED, "wandb"}
+    assert {name for name in presets() if "/" not in name} == {*REDUCED, "wandb", "new-store"}
 
 
 @pytest.mark.parametrize("name", REDUCED)
@@ -45,7 +45,7 @@ def test_a_preset_learns_and_logs_every_target_each_epoch(name):
     assert len(printed["targets"]) == 3
     for row in printed["targets"]:
         assert last[f"model_distance/{row['target']}"] > 0
-        for figure in ("distance", "regret"):
+        for figure in ("score", "shift", "distance", "regret"):
             logged = last[f"{figure}/{row['target']}"]
             assert row[figure] == pytest.approx(logged, rel=1e-3, abs=1e-5)
 
@@ -56,7 +56,7 @@ def test_fit_shows_a_bar_a_table_and_nothing_else(caplog):
     assert not caplog.records
     lines = ended.out.splitlines()
     assert lines[0] == "Trained for 1 epoch on real bakery sales, store 2, product 101."
-    assert lines[2].split()[-4:] == ["distance", "regret", "untrained", "constant"]
+    assert lines[2].split()[3:7] == ["score", "shift", "regret", "untrained"]
     assert [line.split()[:2] for line in lines[4:6]] == [["(source)", "28"], ["new", "28"]]
     assert lines[-2] == "Saved in runs/bakery-1: last.ckpt, config.yaml, metrics.csv, pictures"
     assert run(lines[-1].removeprefix("Next: python -m ptotransfer")).status == 0
