@@ -103,6 +103,7 @@ def outputs():
         f"rank {TABLE} --target 17 --bootstrap 20",
         f"transfer {TABLE} --target 17",
         "predict sales.csv --bundle bundle.json --where store=17",
+        "drift sales.csv --bundle bundle.json --since 2019-04-15",
         f"backtest {TABLE} --rows 14 --targets 2 17",
         f"study --config {write_config('.')}",
     ]
@@ -116,6 +117,14 @@ def outputs():
     yield from (f"logged {re.sub(r'store_[0-9]+', 'TARGET', key)}" for key in logged)
 
 
+def requires_less(line, current):
+    """Whether a promise is gone only because a required argument has gained a default."""
+    if found := re.fullmatch(r"(.* requires )\((.*)\)", line):
+        later = [each.removeprefix(found[1]) for each in current if each.startswith(found[1])]
+        return any(set(re.findall(r"\w+", each)) <= set(found[2].split(", ")) for each in later)
+    return any(re.sub(r"=.*\)", ")", each) == line for each in current)
+
+
 @pytest.mark.parametrize("surface", [python, flags, configs, outputs])
 def test_no_promise_is_broken(surface, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -124,5 +133,6 @@ def test_no_promise_is_broken(surface, tmp_path, monkeypatch):
     if os.environ.get("RECORD_PROMISES"):
         promised |= current
         record.write_text("".join(f"{line}\n" for line in sorted(promised)), "utf-8")
-    assert sorted(promised - current) == [], "These were promised, and are gone."
+    gone = [line for line in sorted(promised - current) if not requires_less(line, current)]
+    assert gone == [], "These were promised, and are gone."
     assert sorted(current - promised) == [], "These are new: see this file's docstring."

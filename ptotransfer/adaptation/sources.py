@@ -18,7 +18,7 @@ from ptotransfer.ranking.scores import SourceScorer, SourceScores
 
 FEWEST_SOURCE_ROWS = 2
 MOST_ROWS_POOLED = 60_000
-_MOST_SOURCE_ROWS_RANKED = 4096
+MOST_SOURCE_ROWS_RANKED = 4096
 _WILD = 20
 """A label so many times the size that nine in ten stay under is a slip, not part of the level."""
 
@@ -50,7 +50,7 @@ class TrainedSources:
         progress: bool = False,
     ) -> None:
         ranked = {
-            name: sample(each, _MOST_SOURCE_ROWS_RANKED, seed).instances()
+            name: sample(each, MOST_SOURCE_ROWS_RANKED, seed).instances()
             for name, each in rows.items()
         }
         levels = {name: each.scale for name, each in rows.items()}

@@ -1,12 +1,12 @@
 """`backtest`: check on past rows whether transfer would have helped."""
 
 import argparse
-from dataclasses import fields
 from pathlib import Path
 
 from ptotransfer.cli import table_options as options
-from ptotransfer.cli.executor_options import add_executor_options, build_executor
-from ptotransfer.cli.output_checks import check_destination
+from ptotransfer.cli.executor_options import add_executor_options, executor_keywords
+from ptotransfer.cli.output_checks import check_destination, check_outputs
+from ptotransfer.cli.parser import count, make_parser, parse_arguments
 from ptotransfer.cli.transfer import add_training_options
 from ptotransfer.files import to_json
 
@@ -20,30 +20,40 @@ ptotransfer backtest sales.csv --domain store --labels demand --scale-labels --c
     --rows 7 28 --problem Newsvendor --problem.underage 4 --problem.overage 1"""
 
 
+_KEYWORDS = (
+    *("cut", "rows", "history", "horizon", "targets", "lead_time"),
+    *("learner", "scale_labels", "by", "seed", "output", "overwrite"),
+)
+
+
 def main(command: str, argv: list[str]) -> None:
     """Run the command."""
-    arguments = options.parse_arguments(_parser(command), argv)
-    table, problem = options.load_table(arguments), options.build_problem(arguments)
+    arguments = parse_arguments(_parser(command), argv)
+    check_outputs(arguments, report=(".html", ".htm"))
+    problem, folder = options.build_problem(arguments), arguments.output
 
-    from ptotransfer.experiments.backtest import report
-    from ptotransfer.experiments.backtest.plan import Plan
+    from ptotransfer.experiments.backtest.result import CASES, FILES, PLOT
     from ptotransfer.experiments.backtest.run import backtest
 
-    plan = Plan(**{field.name: getattr(arguments, field.name) for field in fields(Plan)})
-    folder = arguments.output
-    for name in report.FILES:
+    for name in FILES:
         check_destination(folder / name, arguments.files)
-    report.check_folder(folder, arguments.overwrite)
-    with build_executor(arguments) as executor:
-        found = backtest(table, problem, plan, folder / report.STORE, executor, progress=True)
-    content = report.to_dict(found)
-    report.write_files(found, content, folder)
-    files = f"Every case is in {folder / report.CASES}, and the plot in {folder / report.PLOT}."
-    print(to_json(content) if arguments.json else f"{report.to_text(content)}\n\n{files}")
+    result = backtest(
+        arguments.files,
+        problem=problem,
+        progress=True,
+        **{name: getattr(arguments, name) for name in _KEYWORDS},
+        **options.table_keywords(arguments),
+        **executor_keywords(arguments),
+    )
+    files = f"Every case is in {folder / CASES}, and the plot in {folder / PLOT}."
+    if arguments.report:
+        result.save_report(arguments.report)
+        files += f" Wrote {arguments.report}."
+    print(to_json(result.to_dict()) if arguments.json else f"{result}\n\n{files}")
 
 
 def _parser(command: str) -> argparse.ArgumentParser:
-    parser = options.make_parser(command, _DESCRIPTION, _EXAMPLE)
+    parser = make_parser(command, _DESCRIPTION, _EXAMPLE)
     parser.add_argument(
         "--output",
         type=Path,
@@ -51,27 +61,34 @@ def _parser(command: str) -> argparse.ArgumentParser:
         metavar="FOLDER",
         help="for the figures, the plot and finished cases (default: backtest)",
     )
-    add_training_options(parser)
+    parser.add_argument(
+        "--report", type=Path, metavar="FILE", help="write an .html page of orders against demand"
+    )
+    options.add_table_options(parser)
     add = parser.add_argument_group("cases").add_argument
     add(
         "--cut",
-        dest="cuts",
         nargs="+",
-        default=(),
         metavar="DATE",
         help="where each test starts, such as 2024-03-01 (default: 80%% through the dates)",
     )
     add(
         "--rows",
         nargs="+",
-        type=options.count,
-        default=(),
+        type=count,
         metavar="N",
         help="the instances that a target keeps (default: 7 14 28 56)",
     )
-    add("--history", type=options.count, metavar="DAYS", help="used before a cut (default: all)")
-    add("--horizon", type=options.count, metavar="DAYS", help="tested from a cut (default: all)")
-    add("--targets", nargs="+", default=(), metavar="NAME", help="default: every domain in turn")
-    options.add_table_options(parser)
+    add(
+        "--lead-time",
+        type=count,
+        metavar="N",
+        help="roll forward: each order knows the sales up to N periods before it, so with 1, "
+        "yesterday's (default: none from after the cut)",
+    )
+    add("--history", type=count, metavar="DAYS", help="used before a cut (default: all)")
+    add("--horizon", type=count, metavar="DAYS", help="tested from a cut (default: all)")
+    add("--targets", nargs="+", metavar="NAME", help="default: every domain in turn")
+    add_training_options(parser.add_argument_group("training"))
     add_executor_options(parser)
     return parser

@@ -3,13 +3,15 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
+from ptotransfer.cli.parser import add_rare_group
+
 if TYPE_CHECKING:
     from ptotransfer.jobs.executors import Executor
 
 
 def add_executor_options(parser: argparse.ArgumentParser) -> None:
     """Where jobs run, and with what."""
-    add = parser.add_argument_group("where jobs run").add_argument
+    add = add_rare_group(parser, "where jobs run").add_argument
     add(
         "--executor", choices=("local", "ray"), default="local", help="default: local, this process"
     )

@@ -1,5 +1,6 @@
 """Generated tables in which it is known who should learn from whom."""
 
+import sys
 from contextlib import contextmanager
 
 import numpy as np
@@ -54,7 +55,9 @@ def disk_full_at(size):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
-        yield
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sys, "dont_write_bytecode", True)  # Python would keep a cut-off .pyc
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 

@@ -1,21 +1,26 @@
-"""A backtest's jobs. None is given a row from after the cut, so none can depend on one."""
+"""A backtest's jobs. No training in them is given a row from after the cut."""
 
 import inspect
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import ptotransfer
 from ptotransfer.adaptation.selection import MOST_ROWS_RANKED, select
-from ptotransfer.adaptation.sources import TrainedSources, sample
+from ptotransfer.adaptation.settings import LibrarySettings
+from ptotransfer.adaptation.sources import MOST_SOURCE_ROWS_RANKED, TrainedSources, sample
+from ptotransfer.adaptation.table_library import TableLibrary
+from ptotransfer.errors import InputError
 from ptotransfer.jobs.job import digest, stored_as
 from ptotransfer.learners.base import Rows
 from ptotransfer.learners.linear import LinearLearner
 from ptotransfer.learners.linear.form import LinearForm
-from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.problems.base import DecisionProblem, decision_degree
 from ptotransfer.ranking.scores import score_sources
 from ptotransfer.specs import from_spec, to_spec
+from ptotransfer.tables.table import Table
 
 Plain = dict[str, Any]
 
@@ -24,18 +29,62 @@ _DISTANCES: dict[str, Plain] = {
     "features_labels_source": {"by": "distance", "weights": (0.5, 0.5, 0.0)},
 }
 
+_EDITIONS = {
+    "ptotransfer.Inventory": "a653b8430622c3e81280b55fc0edae6e071c0bd26e13948e57e4fd834ac51c9b",
+    "ptotransfer.Newsvendor": "6a5ecc289361794099366b39713d3f52bcc635f71eb3f387df7210587eacf57f",
+    "ptotransfer.PyEPOProblem": "3ffa681bf0f67b0b0bcb4a54e02ff8937a9d2fd27f4f80b7cef81c24df4ab6cf",
+    "ptotransfer.ShortestPath": "76e7f8f6b45ea2a19db57bd1c7127666d0a1cef8b904336e8782e87e58769116",
+    "ptotransfer.TopK": "05aff5102cd223fd1e137c142089d4a483d420828702d3633c37780c631d815e",
+}
+"""What stands for these problems' code in the keys of format 1. It is fixed text."""
 
-def pack(learner: LinearLearner) -> Plain:
-    """A learner as plain data. Editing the problem's file retires the results stored for it."""
-    code = Path(inspect.getfile(type(learner.problem))).read_bytes()
-    edition = digest(np.frombuffer(code, dtype=np.uint8))
-    return {"problem": to_spec(learner.problem), "edition": edition, "form": asdict(learner.form)}
+
+def pack_problem(settings: LibrarySettings) -> Plain | None:
+    """The problem as plain data, if it can be. An edit to a user's class retires its results."""
+    problem = settings.problem
+    try:
+        spec = to_spec(problem)
+        if spec["class_path"].startswith("ptotransfer."):
+            edition = _EDITIONS.get(spec["class_path"])
+        else:
+            edition = digest(np.fromfile(Path(inspect.getfile(type(problem))), np.uint8))
+        from_spec(spec, DecisionProblem, trusted=True)  # type: ignore[type-abstract]
+    except (InputError, OSError, TypeError):  # defined in a notebook, or inside a function
+        return None
+    # A store may hold results that were solved in scaled units, which only these problems notice.
+    units = {"units": "user"} if settings.scale_labels and decision_degree(problem) is None else {}
+    return {"problem": spec, "edition": edition, **units}
+
+
+def pack_learner(learner: LinearLearner, settings: LibrarySettings) -> Plain:
+    """The linear learner, with the problem that decides and any simpler one that it trains for."""
+    packed = pack_problem(settings) or {"problem": settings.problem}
+    if learner.problem is not settings.problem:
+        packed["trained_for"] = to_spec(learner.problem)
+    return packed | {"form": asdict(learner.form)}
+
+
+def pack_settings(settings: LibrarySettings) -> Plain:
+    """The settings, with the release, since the default learner may improve in each."""
+    named = ("learner", "scale_labels", "by", "lead_time", "seed")
+    return {
+        **(pack_problem(settings) or {"problem": settings.problem}),
+        "release": ptotransfer.__version__,
+        "arguments": {name: getattr(settings, name) for name in named},
+    }
+
+
+def pack_rows(rows: Rows) -> Plain:
+    """The arguments of `Rows`."""
+    context = {"context": dict(rows.context)} if rows.context else {}
+    return {"features": rows.features, "labels": rows.labels, "scale": rows.scale, **context}
 
 
 @stored_as("train_source")
 def train_source(learner: Plain, rows: Plain) -> np.ndarray:
-    """One domain's own model, which every other domain's cases then share."""
-    return _unpack(learner).train(Rows(**rows))
+    """One domain's own linear model, which every other domain's cases then share."""
+    own = Rows(**rows)
+    return _linear(learner).train(replace(own, context={}) if "trained_for" in learner else own)
 
 
 @stored_as("train_case")
@@ -45,37 +94,78 @@ def train_case(
     target: Plain,
     folds: np.ndarray,
     scale_labels: bool,
-    by: str,
+    by: Any,
     seed: int,
 ) -> Plain:
-    """What `transfer` would train for the target, and each way of picking a single source."""
-    rows = {name: Rows(**each) for name, each, _ in sources}
-    linear, models = _unpack(learner), [model for *_, model in sources]
+    """Each strategy's linear model for the target, and each way of picking a single source."""
+    problem, rows = _built(learner["problem"]), {name: Rows(**each) for name, each, _ in sources}
+    models = [model for *_, model in sources]
     trained = TrainedSources(
-        linear.problem, linear, rows, models, scale_labels=scale_labels, by=by, seed=seed
+        problem, _linear(learner), rows, models, scale_labels=scale_labels, by=by, seed=seed
     )
     selection = select(trained, Rows(**target), folds)
     evidence = selection.evidence
     level, own = evidence.target.scale, sample(evidence.target, MOST_ROWS_RANKED, seed).instances()
-    levelled = {n: Rows.concat([sample(r, 4096, seed)], level).instances() for n, r in rows.items()}
+    levelled = {
+        name: Rows.concat([sample(each, MOST_SOURCE_ROWS_RANKED, seed)], level).instances()
+        for name, each in rows.items()
+    }
     scores = {"ranked_source": evidence.scores} | {
-        name: score_sources(levelled, own, linear.problem, seed=seed, **rule)
+        name: score_sources(levelled, own, problem, seed=seed, **rule)
         for name, rule in _DISTANCES.items()
     }
-    picks = {name: {"scores": s.values, "first": s.order[0]} for name, s in scores.items()}
-    validated = {"scores": evidence.validation, "first": evidence.validation.argmin()}
+    picks = {
+        "validated_source": {"scores": evidence.validation, "first": evidence.validation.argmin()}
+    }
+    for name, found in scores.items():  # a source outside the shortlist comes last
+        by_source = found.to_dict()
+        values = np.array([by_source.get(source, np.inf) for source in rows])
+        picks[name] = {"scores": values, "first": list(rows).index(found.sources[found.order[0]])}
     return {
         "by": evidence.scores.by,
         "chosen": selection.chosen,
-        "scale": evidence.target.scale,
+        "scale": level,
         "models": {
-            name: {"coefficients": model.model, "sources": model.sources}
+            name: {
+                "coefficients": model.model,
+                "sources": model.sources,
+                "spread": model.spread and asdict(model.spread),
+            }
             for name, model in selection.models.items()
         },
-        "picks": picks | {"validated_source": validated},
+        "picks": picks,
     }
 
 
-def _unpack(learner: Plain) -> LinearLearner:
-    problem = from_spec(learner["problem"], DecisionProblem, trusted=True)  # type: ignore[type-abstract]
+@stored_as("decide_cases")
+def decide_cases(settings: Plain, training: Plain, cases: list[Plain]) -> list[Plain]:
+    """What `transfer` and then `predict` would decide, for targets that share their sources.
+
+    Args:
+        settings: From `pack_settings`.
+        training: The sources' rows before the cut, and the most that any case keeps of a target.
+        cases: Each one's ``target``, its ``kept`` rows, the ``tested`` rows without their labels,
+            and the ``history`` that comes in after the cut, if any does.
+    """
+    applied = LibrarySettings(problem=_built(settings["problem"]), **settings["arguments"])
+    library = TableLibrary(Table.from_plain(training), {c["target"] for c in cases}, applied)
+    results = []
+    for case in cases:
+        name, history = case["target"], case["history"] and Table.from_plain(case["history"])
+        target, _ = library.adapt(name, Table.from_plain(case["kept"]), None)
+        decided = library.contents({name: target}).decide(
+            Table.from_plain(case["tested"]), history=history
+        )
+        results.append({"chosen": target.strategy, "decisions": decided.decisions})
+    return results
+
+
+def _built(problem: Plain | DecisionProblem) -> DecisionProblem:
+    if isinstance(problem, DecisionProblem):
+        return problem
+    return from_spec(problem, DecisionProblem, trusted=True)  # type: ignore[type-abstract]
+
+
+def _linear(learner: Plain) -> LinearLearner:
+    problem = _built(learner.get("trained_for", learner["problem"]))
     return LinearLearner(problem, LinearForm(**learner["form"]))

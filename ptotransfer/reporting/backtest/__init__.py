@@ -1,0 +1,1 @@
+"""A backtest as text, as a plot and as a page."""
