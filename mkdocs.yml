@@ -9,31 +9,27 @@ theme:
 
 nav:
   - index.md
-  - Tutorials:
-      - "Researcher: train and watch": training.md
-      - "Engineer: add the callback": callback.md
-      - "Planner: from a table to orders": planner.md
-  - Tables:
+  - Planner:
+      - planner.md
       - tables.md
-      - rank.md
       - transfer.md
+      - forecasting.md
       - backtest.md
-  - Training:
-      - data.md
-      - models.md
-      - pyepo.md
-      - own-problem.md
-      - study.md
-  - How it works:
+  - Researcher:
+      - training.md
+      - problems.md
+      - rank.md
       - method.md
-      - rules.md
-      - transport.md
-      - architecture.md
-  - Evidence:
-      - results.md
+      - study.md
+  - Engineer:
+      - lightning.md
+      - callback.md
+      - drift.md
+  - Look up:
       - performance.md
       - limits.md
-  - reference.md
+      - architecture.md
+      - reference.md
 
 validation:
   omitted_files: warn
