@@ -54,10 +54,13 @@ class DecisionProblem(ABC):
         sense: ``"min"`` or ``"max"``. There is no default.
         linear: Whether the objective is ``labels · decisions`` plus a term in the decision alone.
             PyEPO's losses need that.
+        slow: Whether an instance takes a millisecond or more to solve. Transfer's linear learner
+            then fits the labels alone, and solves only to weigh sources and choose a strategy.
     """
 
     sense: Literal["min", "max"]
     linear: bool = False
+    slow: bool = False
 
     # The context entries that a built-in problem reads, and what makes its decisions feasible.
     _context_names: Sequence[str] | None = None

@@ -1,8 +1,7 @@
 """A model written in CVXPY as a problem."""
 
 import warnings
-from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pkgutil import resolve_name
 from threading import RLock
 from typing import Any
@@ -16,6 +15,7 @@ from ptotransfer.errors import (
     ConvergenceError,
     InputError,
     check_number,
+    numbered,
     require_extra,
     unknown_name,
 )
@@ -23,6 +23,8 @@ from ptotransfer.instances import Context
 from ptotransfer.problems.base import TOLERANCE, DecisionProblem, unsolvable
 
 _HELD_WITHIN = 1e-6  # a decision in float32 misses an equality by up to this share
+_EXACT = {"HIGHS": {"mip_rel_gap": 0.0}, "CLARABEL": {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10}}
+_REMEMBERED_VALUES = 1 << 21
 _SOLVING = RLock()  # a parameter holds one instance's value at a time, and models may share it
 
 
@@ -32,7 +34,7 @@ class CVXPYProblem(DecisionProblem):
     Labels have shape ``(n, *labels.shape)`` and decisions ``(n, *decisions.shape)``. Every other
     parameter keeps its value, unless the context has an entry of its name. Any other variable is
     recourse: to score a decision, it is chosen again under the true labels. Instances are solved
-    one at a time, and through cvxpylayers when a gradient is wanted.
+    one at a time, or through cvxpylayers for a gradient. Recent answers are remembered.
 
     Args:
         problem: A ``cvxpy.Problem`` that follows the rules of disciplined convex programming.
@@ -42,6 +44,7 @@ class CVXPYProblem(DecisionProblem):
         time_limit: The seconds that Clarabel or HiGHS may take on one instance.
     """
 
+    slow = True
     _constraints = "A decision meets the constraints of the CVXPY model."
 
     def __init__(
@@ -80,6 +83,7 @@ class CVXPYProblem(DecisionProblem):
         recourse = any(variable is not self.decisions for variable in goal.variables())
         self._function = None if recourse or constraining else as_function(goal)
         self.linear = self._is_linear()
+        self._remembered = lru_cache(_REMEMBERED_VALUES // self._size() + 1)(self._solve_one)
 
     def __repr__(self) -> str:
         shapes = f"labels {self.labels.shape}, decisions {self.decisions.shape}"
@@ -90,7 +94,7 @@ class CVXPYProblem(DecisionProblem):
         values = self._values(labels, context)
         if labels.requires_grad and torch.is_grad_enabled() and self._differentiable:
             return self._through_layer(values).to(labels.dtype)
-        return self._each(self.model, values, lambda: self.decisions.value).to(labels.dtype)
+        return self._each(self.model, values).to(labels.dtype)
 
     def decide(self, predictions: Any, context: Any = None) -> Any:
         low = 0 if self.labels.is_nonneg() else -np.inf
@@ -105,7 +109,7 @@ class CVXPYProblem(DecisionProblem):
         model, low, high = self._scoring
         slack = _HELD_WITHIN * (1 + taken.abs())
         values |= {low.id: taken - slack, high.id: taken + slack}
-        return self._each(model, values, lambda: model.value, scoring=True).to(labels.dtype)
+        return self._each(model, values).to(labels.dtype)
 
     def pairwise_objective(
         self, decisions: Tensor, labels: Tensor, context: Context | None = None
@@ -120,7 +124,7 @@ class CVXPYProblem(DecisionProblem):
         taken = _rows(decisions, self.decisions, "decisions")
         model, held = self._nearest
         values = self._settings_by_row(len(taken), context) | {held.id: taken}
-        distances = self._each(model, values, lambda: model.value)
+        distances = self._each(model, values)
         return distances <= TOLERANCE * (1 + taken.reshape(len(taken), -1).abs().amax(dim=1))
 
     def check_labels(self, labels: Tensor, name: str) -> None:
@@ -233,46 +237,38 @@ class CVXPYProblem(DecisionProblem):
                 values[parameter.id] = value.expand(count, *parameter.shape)
         return values
 
-    def _each(
-        self,
-        model: Any,
-        values: dict[int, Tensor],
-        read: Callable[[], Any],
-        *,
-        scoring: bool = False,
-    ) -> Tensor:
-        """Solve ``model`` under each row of ``values``, and stack what ``read`` then gives."""
+    def _size(self) -> int:
+        """About how many numbers it takes to remember one instance."""
+        return 64 + self.decisions.size + sum(each.size for each in self.model.parameters())
+
+    def _each(self, model: Any, values: dict[int, Tensor]) -> Tensor:
+        """Under each row of ``values``, the user's model's decision, or another model's value."""
+        given = [values[parameter.id].numpy(force=True) for parameter in model.parameters()]
+        answers = []
+        for number, row in enumerate(zip(*given, strict=True)):
+            with _SOLVING, numbered([number]):
+                answers.append(self._remembered(model, *(each.tobytes() for each in row)))
+        return torch.from_numpy(np.stack(answers))
+
+    def _solve_one(self, model: Any, *values: bytes) -> np.ndarray:
         import cvxpy as cp
 
-        given = [(p, values[p.id].numpy(force=True)) for p in model.parameters()]
         solver = (self.solver or (cp.HIGHS if model.is_mixed_integer() else cp.CLARABEL)).upper()
-        options = {
-            cp.HIGHS: {"time_limit": self.time_limit, "mip_rel_gap": 0},
-            cp.CLARABEL: {
-                "time_limit": self.time_limit,
-                "tol_gap_abs": 1e-10,
-                "tol_gap_rel": 1e-10,
-            },
-        }.get(solver, {})
-        answers = []
-        with _SOLVING:
-            before = [parameter.value for parameter, _ in given]
-            try:
-                for row in range(len(given[0][1])):
-                    for parameter, rows in given:
-                        parameter.value = rows[row]
-                    try:
-                        with warnings.catch_warnings():  # the status is checked below
-                            warnings.filterwarnings("ignore", "Solution may be inaccurate")
-                            model.solve(solver=solver, warm_start=False, **options)
-                    except cp.SolverError as error:
-                        raise unsolvable(str(error), row) from error
-                    _check_status(model.status.removesuffix("_inaccurate"), row, scoring)
-                    answers.append(np.array(read(), dtype=np.float64))
-            finally:
-                for (parameter, _), value in zip(given, before, strict=True):
-                    parameter.value = value
-        return torch.from_numpy(np.stack(answers))
+        limits = {"time_limit": self.time_limit, **_EXACT[solver]} if solver in _EXACT else {}
+        before = [parameter.value for parameter in model.parameters()]
+        try:
+            for parameter, value in zip(model.parameters(), values, strict=True):
+                parameter.value = np.frombuffer(value).reshape(parameter.shape)
+            with warnings.catch_warnings():  # the status is checked below
+                warnings.filterwarnings("ignore", "Solution may be inaccurate")
+                model.solve(solver=solver, warm_start=False, **limits)
+        except cp.SolverError as error:
+            raise unsolvable(str(error), 0) from error
+        finally:
+            for parameter, value in zip(model.parameters(), before, strict=True):
+                parameter.value = value
+        _check_status(model.status.removesuffix("_inaccurate"), held=model is not self.model)
+        return np.array(self.decisions.value if model is self.model else model.value, np.float64)
 
     def _through_layer(self, values: dict[int, Tensor]) -> Tensor:
         given = [values[parameter.id] for parameter in self.model.parameters()]
@@ -283,24 +279,25 @@ class CVXPYProblem(DecisionProblem):
                     *given, solver_args={"eps": 1e-7, "n_jobs_forward": 1, "n_jobs_backward": 1}
                 )
         except Exception:
-            self._each(self.model, values, lambda: 0)  # raises the error that names the row
+            self._each(self.model, values)  # raises the error that names the row
             raise
         return decisions
 
 
-def _check_status(status: str, row: int, scoring: bool) -> None:
-    if scoring and status == "infeasible":
+def _check_status(status: str, *, held: bool) -> None:
+    """Refuse an instance that has no optimum, perhaps because its decision is ``held``."""
+    if held and status == "infeasible":
         raise InputError(
             "is infeasible under its true labels.",
             argument="decisions",
-            row=row,
+            row=0,
             remedy="Turn each constraint on the labels into a cost for missing it.",
         )
     if status == "user_limit":
         fault = "was not solved within the solver's limits."
-        raise ConvergenceError(fault, argument="labels", row=row, remedy="Raise time_limit.")
+        raise ConvergenceError(fault, argument="labels", row=0, remedy="Raise time_limit.")
     if status != "optimal":
-        raise unsolvable(status.replace("_", " "), row)
+        raise unsolvable(status.replace("_", " "), 0)
 
 
 def _among(leaves: list[Any], wanted: Any, argument: str, kind: str) -> Any:

@@ -53,6 +53,7 @@ class LinearProgram(LinearProblem):
     array([[3. , 0.5]])
     """
 
+    slow = True
     _context_names = ("A_ub", "b_ub", "A_eq", "b_eq", "bounds")
     _constraints = "A decision meets the inequalities, equalities, bounds and integrality."
 

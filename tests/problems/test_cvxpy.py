@@ -112,6 +112,16 @@ def test_an_instance_without_an_optimum_is_named(gradient):
     assert (y.value, least.value) == (None, 0)
 
 
+def test_an_answer_is_remembered_until_a_parameter_changes(monkeypatch):
+    problem, solves, solve = problem_cases.portfolio(risk=0.5).problem, [], cp.Problem.solve
+    monkeypatch.setattr(cp.Problem, "solve", lambda *a, **k: solves.append(solve(*a, **k)))
+    problem.solve(np.ones((3, 3)))[:] = 7
+    assert_allclose(problem.solve(np.ones((1, 3))), 0.6)
+    problem.model.param_dict["limit"].value = 0.2
+    assert_allclose(problem.solve(np.ones((1, 3))), 0.2)
+    assert len(solves) == 2
+
+
 def test_a_time_limit_gives_no_decision():
     model = problem_cases.portfolio().problem.model
     with pytest.raises(pto.ConvergenceError, match=r"row 0 was not solved .* Raise time_limit"):
