@@ -2,7 +2,8 @@
 
 The data is generated: labels are a sixth power of five features, with noise, as in Elmachtoub and
 Grigas (2022). Each problem shows the loss nothing but ``solve`` and ``objective``. The baseline is
-the exact least-squares fit, and the figure is the mean regret on 1,000 new rows.
+the exact least-squares fit, and the figure is the mean regret on 1,000 new rows. The loss starts
+from random weights and needs its 100 epochs: after 30 it is still behind on the first problem.
 """
 
 import torch
@@ -35,7 +36,7 @@ PROBLEMS = {
 
 
 def run(quick: bool) -> list[Row]:
-    seeds, epochs, rows = range(1 if quick else 5), 2 if quick else 30, []
+    seeds, epochs, rows = range(1 if quick else 5), 2 if quick else 100, []
     with threads(1):
         for name, problem in PROBLEMS.items():
             ours, theirs = torch.tensor([regrets(problem, seed, epochs) for seed in seeds]).T
@@ -51,15 +52,15 @@ def regrets(problem: pto.DecisionProblem, seed: int, epochs: int) -> tuple[float
     """The test regret of a linear model trained by sfge, and of the least-squares fit."""
     torch.manual_seed(seed)
     features, mixing = torch.randn(1500, 5), torch.randint(0, 2, (5, _LABELS)).float()
-    labels = (
-        ((features @ mixing / 5**0.5 + 3) ** 6 + 1) / 3.5**6 * (0.5 + torch.rand(1500, _LABELS))
-    )
+    means = ((features @ mixing / 5**0.5 + 3) ** 6 + 1) / 3.5**6
+    labels = means * (0.5 + torch.rand(1500, _LABELS))
     model, loss = torch.nn.Linear(5, _LABELS), make_loss("sfge", problem, seed=seed)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    optimal = problem.solve(labels[:500])
     for _ in range(epochs):
         for rows in torch.randperm(500).split(32):
             optimizer.zero_grad()
-            loss(model(features[rows]), labels[rows]).mean().backward()
+            loss(model(features[rows]), labels[rows], optimal=optimal[rows]).mean().backward()
             optimizer.step()
     design = torch.cat([features, torch.ones(1500, 1)], dim=1)
     fitted = design @ torch.linalg.lstsq(design[:500], labels[:500]).solution

@@ -34,10 +34,11 @@ def run(quick: bool) -> list[Row]:
 def _race(
     work: str, problem: pto.DecisionProblem, labels: np.ndarray, name: str, peer: Peer
 ) -> Row:
-    values = problem.objective(problem.solve(labels), labels)  # this also compiles
-    np.testing.assert_allclose(values, [peer(row) for row in labels], rtol=1e-4, atol=1e-9)
-    ours = _cpu_time(lambda: problem.solve(labels))
-    return compare(f"{len(labels)} {work}", ours, name, _cpu_time(lambda: [*map(peer, labels)]))
+    values, expected = problem.objective(problem.solve(labels), labels), np.empty(len(labels))
+    ours = _cpu_time(lambda: problem.solve(labels))  # compiled by the line above
+    theirs = _cpu_time(lambda: np.copyto(expected, [*map(peer, labels)]))
+    np.testing.assert_allclose(values, expected, rtol=1e-4, atol=1e-9)
+    return compare(f"{len(labels)} {work}", ours, name, theirs)
 
 
 def _cpu_time(work: Callable[[], object]) -> float:
@@ -67,9 +68,8 @@ def _knapsacks(rng: np.random.Generator, count: int) -> list[Row]:
 
 
 def _paths(rng: np.random.Generator, count: int, *, two_way: bool) -> Row:
-    grid = nx.convert_node_labels_to_integers(
-        nx.grid_2d_graph(*((14, 19) if two_way else (22, 24)))
-    )
+    shape = (14, 19) if two_way else (22, 24)
+    grid = nx.convert_node_labels_to_integers(nx.grid_2d_graph(*shape))
     graph = grid.to_directed() if two_way else nx.DiGraph(list(grid.edges))
     edges, end = list(graph.edges), len(graph) - 1
     attributes = [graph.edges[edge] for edge in edges]
