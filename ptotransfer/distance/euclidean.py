@@ -26,6 +26,8 @@ def euclidean(first: Tensor, second: Tensor) -> Tensor:
     [5.0, 0.0]
     """
     a, b = first.reshape(len(first), -1), second.reshape(len(second), -1)
+    if a.shape[1] == 1:
+        return (a.double() - b.double().T).abs_()
     unit = _unit(a, b)
     if a.numel() * len(b) <= _MAX_DIRECT:
         x, y = _in_units(a, unit), _in_units(b, unit)
@@ -33,6 +35,13 @@ def euclidean(first: Tensor, second: Tensor) -> Tensor:
     else:
         distances = _squares(a, b, unit).sqrt_()
     return distances if unit == 1 else distances.mul_(unit)
+
+
+def paired_euclidean(first: Tensor, second: Tensor) -> Tensor:
+    """``‖first_i − second_i‖`` between flattened rows, shape ``(n,)``, in float64."""
+    a, b = first.reshape(len(first), -1), second.reshape(len(second), -1)
+    unit = _unit(a, b)
+    return (_in_units(a, unit) - _in_units(b, unit)).square_().sum(dim=1).sqrt_().mul_(unit)
 
 
 def _squares(a: Tensor, b: Tensor, unit: float) -> Tensor:
@@ -50,7 +59,8 @@ def _squares(a: Tensor, b: Tensor, unit: float) -> Tensor:
         # Rows that are close have nearly equal norms, so one row's norm stands for both.
         limits = 2 * _CANCELLATION * norms_a[rows]
         suspects = (block.amin(dim=1) < limits).nonzero()[:, 0]
-        close = (block[suspects] < limits[suspects, None]).nonzero()
+        searched = block if len(suspects) == len(block) else block[suspects]
+        close = (searched < limits[suspects, None]).nonzero()
         close[:, 0] = suspects[close[:, 0]]
         for pairs in chunks(len(close), a.shape[1]):
             i, j = close[pairs].T

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ptotransfer.arrays import chunks
-from ptotransfer.distance.ground import PreparedInstances, objective_gaps
+from ptotransfer.distance.ground import PreparedInstances
 from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.instances import Instances
 from ptotransfer.transport import DEFAULT_MEMORY_GB
@@ -77,12 +77,7 @@ def _split(
 ) -> Tensor:
     """An unscaled term between matched rows, by column: ``(pairs, ...)``."""
     if term == "decisions":
-        assert prepared.ground.problem is not None
-        assert target.objectives is not None
-        each = torch.arange(len(source))
-        decisions = prepared.ground.decisions_for(source, target, (each, each))
-        values = prepared.ground.problem.objective(decisions, target.labels, context=target.context)
-        return objective_gaps(values, target.objectives).cpu()
+        return prepared.ground.paired_cost(term, source, target).cpu()
     squares = (getattr(source, term).double() - getattr(target, term).double()).square().cpu()
     norms = squares.reshape(len(squares), -1).sum(dim=1).sqrt()
     return squares / norms.masked_fill(norms == 0, 1).reshape(-1, *[1] * (squares.ndim - 1))

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ptotransfer.arrays import as_tensor, check_finite, chunks, first_row, moved
-from ptotransfer.distance.euclidean import euclidean
+from ptotransfer.distance.euclidean import euclidean, paired_euclidean
 from ptotransfer.errors import InputError, numbered, unknown_name
 from ptotransfer.instances import Context, Instances, distinct_contexts, take_context
 from ptotransfer.problems.base import (
@@ -19,6 +19,7 @@ from ptotransfer.problems.base import (
     check_is_problem,
     decision_degree,
 )
+from ptotransfer.transport.costs import spans
 from ptotransfer.transport.masses import normalized
 from ptotransfer.transport.result import Floats
 
@@ -33,6 +34,7 @@ SCORE_UNDER = ("target", "source", "both")
 MAX_SOLVES = 250_000
 """The budget for two datasets with context: one side's rows times the other's distinct contexts."""
 
+_METRIC_ROWS = 128
 _ROUNDING = 1e-13
 """Objectives that differ by less than this share of their size differ by rounding alone."""
 
@@ -180,6 +182,20 @@ class GroundCost:
             return under_source.contiguous()
         return (self.disparity(source, target) + under_source) / 2
 
+    def paired_cost(
+        self, term: str, source: PreparedInstances, target: PreparedInstances
+    ) -> Tensor:
+        """The diagonal of :meth:`cost` between equally many rows, shape ``(n,)``."""
+        if term == "decisions":
+            sides = {"target": (source, target), "source": (target, source)}
+            chosen = [pair for under, pair in sides.items() if self.score_under in (under, "both")]
+            return torch.stack([self._paired_disparity(*pair) for pair in chosen]).mean(dim=0)
+        if (self.feature_metric if term == "features" else self.label_metric) is None:
+            return paired_euclidean(getattr(source, term), getattr(target, term))
+        # A user's metric gives all pairs, so a few rows go at a time.
+        parts = spans(0, len(source), _METRIC_ROWS)
+        return torch.cat([self.cost(term, source.take(s), target.take(s)).diag() for s in parts])
+
     def distances(self, term: str, first: Tensor, second: Tensor) -> Tensor:
         """The ``(n, m)`` float64 distances between rows of ``"features"`` or of ``"labels"``."""
         metric = self.feature_metric if term == "features" else self.label_metric
@@ -262,6 +278,14 @@ class GroundCost:
             if contexts > 1 and len(deciders) * contexts > MAX_SOLVES:
                 limits.append(MAX_SOLVES // min(len(deciders), contexts, math.isqrt(MAX_SOLVES)))
         return min(limits, default=None)
+
+    def _paired_disparity(self, deciders: PreparedInstances, judges: PreparedInstances) -> Tensor:
+        assert self.problem is not None
+        assert judges.objectives is not None
+        each = torch.arange(len(deciders))
+        decisions = self.decisions_for(deciders, judges, (each, each))
+        values = self.problem.objective(decisions, judges.labels, context=judges.context)
+        return objective_gaps(values, judges.objectives)
 
     def _pairwise_by_context(
         self, deciders: PreparedInstances, judges: PreparedInstances

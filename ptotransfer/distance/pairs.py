@@ -9,17 +9,16 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
+from ptotransfer.arrays import chunks
 from ptotransfer.distance.ground import GroundCost, PreparedInstances
 from ptotransfer.distance.terms import Terms
 from ptotransfer.transport import BlockCost
-from ptotransfer.transport.costs import TILE_ENTRIES, spans
 from ptotransfer.transport.memory import fits
 
 Rows: TypeAlias = slice | Tensor
 
 _MAX_HELD_ENTRIES = 2**20
 _HELD_MATRICES = 20  # The terms and their sum then take a fifth of the budget at most.
-_EDGES_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -81,15 +80,15 @@ class WeightedCost:
         return Terms(**totals)
 
     def _along(self, name: str, rows: Tensor, columns: Tensor) -> Tensor:
-        """One term on a list of edges. A metric gives all pairs, so a few edges go at a time."""
+        """One term on a list of edges."""
         if name in self.held:
             return self.held[name][rows, columns]
-        costs = []
-        for edges in spans(0, len(rows), max(_EDGES_AT_ONCE, TILE_ENTRIES // min(self.shape))):
-            (some, i), (others, j) = (e[edges].unique(return_inverse=True) for e in (rows, columns))
-            sides = self.source.take(some), self.target.take(others)
-            costs.append(self.ground.cost(name, *sides)[i, j])
-        return torch.cat(costs)
+        size = sum(v[0].numel() for v in vars(self.source).values() if isinstance(v, Tensor))
+        costs = (
+            self.ground.paired_cost(name, self.source.take(rows[e]), self.target.take(columns[e]))
+            for e in chunks(len(rows), 4 * size)
+        )
+        return torch.cat(list(costs))
 
     def _block(self, rows: slice, columns: slice) -> Tensor:
         whole = (rows.stop - rows.start, columns.stop - columns.start) == self.shape

@@ -1,13 +1,15 @@
 """Whether any source is close: the target's distance to itself is the yardstick."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from ptotransfer import transport
 from ptotransfer.distance.ground import PreparedInstances
 from ptotransfer.distance.target import PreparedTarget
+from ptotransfer.distance.terms import Terms
 from ptotransfer.ranking.sizes import count_rows
 
 FEWEST_ROWS = 6
@@ -35,7 +37,7 @@ class Closeness(NamedTuple):
 
 
 def closeness(
-    target: PreparedTarget, sources: Mapping[str, PreparedInstances], weights: Sequence[float]
+    target: PreparedTarget, sources: Mapping[str, PreparedInstances], weights: Terms
 ) -> Closeness | None:
     """Measure ``sources`` beside the target itself. ``None`` if either has too few rows."""
     stream = np.random.default_rng(target.seed)
@@ -48,11 +50,16 @@ def closeness(
     def drawn(rows: PreparedInstances, most: int) -> np.ndarray:
         return stream.permutation(np.flatnonzero(rows.row_masses()))[:most]
 
+    def distance(rows: PreparedInstances, to: PreparedTarget) -> float:
+        used = {term: weight for term, weight in weights._asdict().items() if weight}
+        costs, masses = to.scaled_costs(rows, list(used)), (rows.masses, to.given.masses)
+        return float(transport.sweep(costs, np.array([[*used.values()]]), *masses)[0])
+
     def split() -> list[float]:
         both = drawn(target.given, 2 * half)
         first, second = target.take(both[:half]), target.given.take(both[half:])
         others = [second, *(_stand_ins(target, pool, second) for pool in pools)]
-        return [first.distance(rows, weights, solver="exact").value for rows in others]
+        return [distance(rows, first) for rows in others]
 
     pools = [sources[name].take(drawn(sources[name], _MOST_DRAWN)) for name in names]
     own, *others = np.array([split() for _ in range(_SPLITS)]).T

@@ -45,7 +45,7 @@ def sweep(
     stack = np.ascontiguousarray(stack)
     if len(a) + len(b) <= MAX_POT_ROWS and len(grid) * stack[0].size <= TILE_ENTRIES:
         costs = np.tensordot(grid, stack, 1)
-        return np.array([_value(solve_dense(cost, a, b), cost, a, b) for cost in costs])
+        return np.array([_small_value(cost, a, b) for cost in costs])
     order = _tour(grid)
     chains = np.array_split(grid[order], -(-len(grid) // _CHAIN))
     abandoned = Event()
@@ -89,6 +89,15 @@ def _chain(stack: Floats, a: Floats, b: Floats, abandoned: Event, grid: Floats) 
             reoptimize(basis, cost, a, b, heed)
         values.append(_value(basis.plan(), cost, a, b))
     return values
+
+
+def _small_value(cost: Floats, a: Floats, b: Floats) -> float:
+    """Return a small matrix's cost. Equal masses are an assignment, which spares POT's import."""
+    if len(a) == len(b) and a.min() == a.max() and b.min() == b.max():
+        from scipy.optimize import linear_sum_assignment
+
+        return float(a @ cost[linear_sum_assignment(cost)])
+    return _value(solve_dense(cost, a, b), cost, a, b)
 
 
 def _value(plan: Plan, cost: Floats, a: Floats, b: Floats) -> float:

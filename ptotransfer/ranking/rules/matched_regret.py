@@ -64,14 +64,17 @@ class MatchedRegretRule(Rule):
         matching, outcomes = self._learn(ground, most_matched(len(target)))
         rescaled = [ground.rescaled(outcomes, factor) for factor in factors]
         scores = []
-        for rows in matching.blocks(target.features):
+        for rows in chunks(len(target), min(len(self.source), _MOST_MATCHED)):
             block = target.take(rows)
-            shares = matching.shares(block.features)
+            features = block.features
+            shares = torch.cat([matching.shares(features[r]) for r in matching.blocks(features)])
             pooled = _pooled_at_factors(ground, matching, shares, block, factors)
-            regrets = torch.stack([ground.disparity(source, block) for source in rescaled])
-            single = (shares.T * regrets).sum(dim=1)
-            blind = matching.overall_shares @ regrets
-            beyond = matching.beyond(block.features)
+            single, blind = torch.empty_like(pooled), torch.empty_like(pooled)
+            for k, source in enumerate(rescaled):
+                regrets = ground.disparity(source, block)
+                blind[k] = matching.overall_shares @ regrets
+                single[k] = regrets.mul_(shares.T).sum(dim=0)
+            beyond = matching.beyond(features)
             scores.append(POOLED * pooled + SINGLE * single + BLIND * beyond * blind)
         return torch.cat(scores, dim=1).cpu().numpy()
 
