@@ -1,7 +1,8 @@
 """How often a ranking's 95% intervals hold the score that they estimate.
 
 Four sources stay fixed while the target is drawn again and again. The truth is a source's mean
-score over those draws. The best source is kept if it comes first or is named as tied.
+score over those draws. The best source is kept if it comes first or is named as tied. The
+intervals were developed on other seeds, from 101 up, of the newsvendor and inventory tasks.
 """
 
 from collections.abc import Callable
@@ -12,8 +13,11 @@ import ptotransfer as pto
 from benchmarks._cases import CASES, Draw
 from benchmarks.harness import Row
 from ptotransfer.datasets.inventory import generate_inventory, inventory_shift
-from ptotransfer.ranking.bootstrap import resample
-from ptotransfer.ranking.scores import score_sources
+from ptotransfer.datasets.topk import generate_topk
+from ptotransfer.datasets.warcraft.generator import generate_maps
+from ptotransfer.datasets.warcraft.terrain import terrain_costs
+from ptotransfer.ranking.bootstrap import resample_scores
+from ptotransfer.ranking.scores import SourceScorer
 
 Task = tuple[pto.DecisionProblem, list[pto.Instances], Draw]
 
@@ -36,16 +40,62 @@ def inventory() -> Task:
     return pto.Inventory(), [draw(200, domain) for domain in (1, 2, 3, 4)], draw
 
 
+def topk() -> Task:
+    """The paper's cubic utilities, with noise, which the default rule matches item by item."""
+    seeds = iter(range(2**31))
+
+    def draw(rows: int, gamma: float = 0.65) -> pto.Instances:
+        x, y = generate_topk(rows, gamma=gamma, noise=0.2, seed=next(seeds))
+        return pto.Instances(x.reshape(*y.shape, -1), y)
+
+    return pto.TopK(k=1), [draw(50, gamma) for gamma in (0.2, 0.5, 0.9, 1.2)], draw
+
+
+def paths() -> Task:
+    """Generated Warcraft maps, on which each source puts costs of its own."""
+    seeds = iter(range(2**31))
+
+    def draw(rows: int, costs: np.ndarray | None = None) -> pto.Instances:
+        images, terrain = generate_maps(rows, seed=next(seeds))
+        return pto.Instances(images, (terrain_costs() if costs is None else costs)[terrain])
+
+    return pto.ShortestPath(), [draw(50, terrain_costs(shift_seed=i)) for i in range(4)], draw
+
+
+def bakery() -> Task:
+    """Real stores at the target's level. Its days are drawn at random, and not in a run."""
+    sales, rng = pto.bakery_table().query("product == 101"), np.random.default_rng(0)
+
+    def store(number: int) -> pto.Instances:
+        rows = sales[sales["store"] == number]
+        weekday = np.eye(7)[rows["date"].dt.day_of_week]
+        features = np.column_stack([weekday, rows["is_holiday"], rows["temperature"] / 10])
+        return pto.Instances(features, (rows["demand"] / rows["demand"].mean()).to_numpy()[:, None])
+
+    target, sources = store(17), [store(number).sample(200) for number in (2, 3, 33, 38)]
+    return pto.Newsvendor(4, 1), sources, lambda n: target.take(rng.integers(len(target), size=n))
+
+
+ALL_RULES = ("auto", "transported_regret", "distance", "mmd")
+TASKS = {
+    newsvendor: ALL_RULES,
+    inventory: ALL_RULES,
+    topk: ("auto",),
+    paths: ("auto",),
+    bakery: ("auto",),
+}
+
+
 def coverage(task: Callable[[], Task], by: str, rows: int, draws: int) -> Row:
     """The share of intervals that hold the truth, and of draws that keep the best source."""
     problem, sources, draw = task()
-    named = {str(i): source for i, source in enumerate(sources)}
-    scored = [score_sources(named, draw(rows), problem, by=by) for _ in range(draws)]
+    scorer = SourceScorer({str(i): source for i, source in enumerate(sources)}, problem, by=by)
+    scored = [scorer.score(draw(rows)) for _ in range(draws)]
     truth = np.mean([scores.values for scores in scored], axis=0)
     held, kept = [], []
     for scores in scored:
         order = scores.order
-        spread = resample(scores.rows[order], scores.masses, 1000, seed=0)
+        spread = resample_scores(scores, order, 1000, seed=0)
         held.append((spread.low <= truth[order]) & (truth[order] <= spread.high))
         kept.append(truth.argmin() in order[spread.tied])
     work = f"{task.__name__.capitalize()}, {rows} target rows, {scored[0].by}"
@@ -55,7 +105,7 @@ def coverage(task: Callable[[], Task], by: str, rows: int, draws: int) -> Row:
 def run(quick: bool) -> list[Row]:
     return [
         coverage(task, by, rows, draws=2 if quick else 200)
-        for task in (newsvendor, inventory)
-        for rows in (28, 100)
-        for by in ("auto", "transported_regret", "distance")
+        for task, rules in TASKS.items()
+        for rows in ((28,) if quick else (28, 100))
+        for by in rules
     ]

@@ -84,6 +84,7 @@ def figures(case: Case, drawn: Trial) -> Iterator[tuple[str, float, float]]:
         "distance": scores(by="distance"),
         "distance, calibrated": scores(by="distance", weights=calibrated),
         "features and labels only": scores(by="distance", weights=(0.5, 0.5, 0)),
+        "MMD": scores(by="mmd"),
         "train on each, then validate": drawn.validated,
     }
     best = drawn.tested.min()

@@ -2,6 +2,7 @@
 from ptotransfer.adaptation.bundle import Bundle as Bundle
 from ptotransfer.adaptation.library import SourceLibrary as SourceLibrary
 from ptotransfer.adaptation.run import transfer as transfer
+from ptotransfer.adaptation.weights import source_weights as source_weights
 from ptotransfer.datasets.bakery import bakery_table as bakery_table
 from ptotransfer.distance.bound import adaptation_bound as adaptation_bound
 from ptotransfer.distance.dataset import dataset_distance as dataset_distance
@@ -32,7 +33,6 @@ from ptotransfer.problems.topk import TopK as TopK
 from ptotransfer.ranking.calibration import calibrate_weights as calibrate_weights
 from ptotransfer.ranking.rank import rank_sources as rank_sources
 from ptotransfer.ranking.result import Ranking as Ranking
-from ptotransfer.ranking.weights import source_weights as source_weights
 from ptotransfer.training.callback.callback import (
     DecisionDistanceCallback as DecisionDistanceCallback,
 )

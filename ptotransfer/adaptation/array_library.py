@@ -79,7 +79,7 @@ class ArrayLibrary:
         self.settings, rows = settings, {}
         for name, source in sources.items():
             with naming(f"Source {name!r}"):
-                instances = _read(source, settings.seed)
+                instances = read_learnable(source, settings.seed)
                 if not rows:
                     self._example = instances.take(slice(1))
                 rows[name] = self._rows(instances)
@@ -90,7 +90,9 @@ class ArrayLibrary:
     def adapt(self, target: Any, name: str, hints: day_zero.Hints) -> ArrayModel:
         """The target's model, chosen on its rows if it has four."""
         with naming("The target"):
-            rows = None if target is None else self._rows(_read(target, self.settings.seed))
+            rows = (
+                None if target is None else self._rows(read_learnable(target, self.settings.seed))
+            )
         notes = []
         if rows is not None and isinstance(self.settings.problem, Newsvendor):
             stray = stray_rows(rows.labels)
@@ -154,7 +156,7 @@ class ArrayLibrary:
         return rows.take(masses > 0).weighted(masses[masses > 0] / masses[masses > 0].mean())
 
 
-def _read(data: Any, seed: int) -> Instances:
+def read_learnable(data: Any, seed: int) -> Instances:
     """All the rows that may be learnt from: of a data module, its training and validation rows."""
     source = as_source(data)
     splits = [split for split in ("train", "val") if has_split(source, split)] or ["train"]

@@ -106,7 +106,7 @@ class SourceLibrary:
             progress=progress,
         )
         self._library: ArrayLibrary | TableLibrary
-        if not table_options and not _holds_tables(sources):
+        if not table_options and not holds_tables(sources):
             self._library = ArrayLibrary(sources, settings)
             return
         file_options = table_options.pop("file_options", None)
@@ -185,7 +185,7 @@ class SourceLibrary:
         return name
 
 
-def _holds_tables(sources: Any) -> bool:
+def holds_tables(sources: Any) -> bool:
     """Whether these are DataFrames or files, whose labels have to be named. Arrays' files are not."""
     parts = sources.values() if isinstance(sources, Mapping) else [sources]
     return any(

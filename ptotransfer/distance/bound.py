@@ -1,22 +1,18 @@
 """The paper's bound on a model's regret in the target (Theorem 4.4), corrected."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
-from ptotransfer.arrays import as_float, check_finite, chunks
+from ptotransfer.arrays import as_tensor, moved
 from ptotransfer.distance.euclidean import euclidean
-from ptotransfer.distance.ground import GroundCost, PreparedInstances
+from ptotransfer.distance.ground import GroundCost, PreparedInstances, share_one_context
 from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.errors import InputError, check_number
 from ptotransfer.instances import Instances
-from ptotransfer.problems.base import DecisionProblem, check_same_shape
-
-Model: TypeAlias = Callable[[Tensor], Any]
-"""From a batch of features ``(n, ...)`` to predicted labels ``(n, ...)``."""
+from ptotransfer.models.prediction import Model, predict_labels
+from ptotransfer.problems.base import DecisionProblem
 
 _ROUNDING = 1e-9
 
@@ -88,9 +84,15 @@ def adaptation_bound(
     # With the sides exchanged, the plain distance scores decisions under the source's labels.
     prepared = PreparedTarget(_undecided(source, "source"), ground, scales=False, name="source")
     s, t = prepared.given, prepared.prepare(_undecided(target, "target"), "target")
+    if not share_one_context(s, t):
+        raise InputError(
+            "The bound is proved for one problem, and these rows differ in their context.",
+            argument="context",
+            remedy="Take rows that share one.",
+        )
     on_source, on_target = (_predict(reference, side, "reference") for side in (s, t))
     s_reference, t_reference, t_model = (
-        ground.deciding(side, problem.solve(predictions))
+        ground.predicting(side, predictions)
         for side, predictions in ((s, on_source), (t, on_target), (t, _predict(model, t, "model")))
     )
 
@@ -124,28 +126,14 @@ def adaptation_bound(
 def _undecided(instances: Instances, name: str) -> Instances:
     if not isinstance(instances, Instances) or instances.labels is None:
         raise InputError(f"The bound needs the {name} as Instances(features=..., labels=...).")
-    return Instances(instances.features, instances.labels, masses=instances.masses)
+    return replace(instances, decisions=None)
 
 
 def _predict(model: Model, side: PreparedInstances, name: str) -> Tensor:
     assert side.labels is not None
-    features = side.features
-    modes = (
-        {part: part.training for part in model.modules()} if isinstance(model, nn.Module) else {}
-    )
-    if isinstance(model, nn.Module):
-        like = next(model.eval().parameters(), features)
-        features = features.to(like.device, like.dtype if features.is_floating_point() else None)
-    try:
-        with torch.no_grad():
-            batches = chunks(len(features), features[0].numel())
-            predictions = torch.cat([as_float(model(features[rows]), name) for rows in batches])
-    finally:
-        for part, training in modes.items():
-            part.training = training
-    check_same_shape(predictions, side.labels, f"The predictions of {name}")
-    check_finite(predictions, f"The predictions of {name}")
-    return predictions.to(side.labels)
+    call = model if isinstance(model, nn.Module) else lambda rows: as_tensor(model(rows), name)
+    predictions = predict_labels(call, side.features, side.labels.shape[1:], name=name)
+    return moved(predictions, side.labels.device)
 
 
 def _mean_regret(

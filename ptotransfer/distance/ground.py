@@ -61,9 +61,6 @@ class PreparedInstances:
     def __len__(self) -> int:
         return len(self.features)
 
-    def _replace(self, **changes: Any) -> "PreparedInstances":
-        return replace(self, **changes)
-
     def take(self, rows: slice | Tensor | np.ndarray) -> "PreparedInstances":
         """The rows at a slice, at indices or under a mask."""
         rows = rows.numpy(force=True) if isinstance(rows, Tensor) else rows
@@ -271,6 +268,8 @@ class GroundCost:
         self, source: Instances | PreparedInstances, target: Instances | PreparedInstances
     ) -> int | None:
         """The rows a side that keep the decision term within `MAX_SOLVES`; ``None`` if all do."""
+        if self.problem is None or target.labels is None:
+            return None
         directions = {"target": (source, target), "source": (target, source)}
         limits = []
         for under, (deciders, judges) in directions.items():
@@ -325,9 +324,6 @@ class GroundCost:
         return embedded
 
 
-Ground, Side = GroundCost, PreparedInstances
-
-
 def check_is_instances(instances: object, name: str) -> None:
     """Refuse bare arrays in place of a dataset."""
     if not isinstance(instances, Instances):
@@ -373,6 +369,15 @@ def objective_gaps(values: Tensor, references: Tensor) -> Tensor:
         return values.abs()
     gaps = (values - references).abs_()
     return gaps.masked_fill_(gaps < _ROUNDING * references.abs(), 0.0)
+
+
+def share_one_context(first: PreparedInstances, second: PreparedInstances) -> bool:
+    """Whether every row of both datasets has the same context, or none has any."""
+    if not first.context and not second.context:
+        return True
+    heads = (take_context(side.context, slice(1)) for side in (first, second))
+    same = _same_context(next(heads), next(heads), 1).all()
+    return bool(same) and _count_contexts(first) == _count_contexts(second) == 1
 
 
 def _count_contexts(rows: Instances | PreparedInstances) -> int:

@@ -1,16 +1,21 @@
-"""What each term is divided by, so that weights mean the same on any data."""
+"""Putting datasets on one footing: what each term is divided by, and the level of the labels."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from ptotransfer.arrays import moved
 from ptotransfer.distance.ground import GroundCost, PreparedInstances, objective_gaps
 from ptotransfer.distance.terms import Terms
 from ptotransfer.errors import InputError
+from ptotransfer.instances import Instances
 from ptotransfer.transport.costs import TILE_ENTRIES, spans
+from ptotransfer.transport.masses import normalized
 
 MAX_ROWS = 2048
 DECISION_FLOOR = 0.1
@@ -57,3 +62,28 @@ def _costs(
         values = ground.pairwise_objective(part, side)
         yield "decisions", objective_gaps(values, side.objectives)
         yield "swing", objective_gaps(values, part.objectives[:, None])
+
+
+def at_level(source: Instances, target: Instances) -> Instances:
+    """``source`` with its labels at the level of ``target``'s, and its decisions left to solve.
+
+    A problem is only ever solved and scored in the user's units, since a pack size or a capacity
+    means nothing in any other. So the target stays as it is, and the source is brought to it.
+    """
+    if source.labels is None or target.labels is None:
+        return source
+    factor = label_level(target) / label_level(source)
+    labels = moved(source.labels, source.labels.device) * factor
+    return replace(source, labels=labels, decisions=None)
+
+
+def label_level(instances: Instances) -> float:
+    """The mean size of a dataset's labels, or 1 where they are all zero or absent.
+
+    >>> label_level(Instances(features=[0, 1], labels=[10, -30]))
+    20.0
+    """
+    if instances.labels is None:
+        return 1.0
+    sizes = moved(instances.labels).abs().reshape(len(instances), -1).mean(dim=1).numpy()
+    return float(np.dot(normalized(instances.masses, len(instances), "masses"), sizes)) or 1.0

@@ -80,11 +80,6 @@ class PreparedTarget:
         if self.given.labels is None:
             self.notes += (UNLABELLED,)
 
-    @property
-    def target(self) -> PreparedInstances:
-        """The same as ``given``."""
-        return self.given
-
     def take(self, rows: np.ndarray) -> Self:
         """Some of the target's rows, under the scales of all."""
         part = copy.copy(self)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ptotransfer.arrays import chunks
+from ptotransfer.ranking.rules import RULES
+from ptotransfer.ranking.scores import SourceScores
 
 LEVEL = 0.95
 
@@ -26,6 +28,14 @@ class Spread(NamedTuple):
     tied: np.ndarray
 
 
+def resample_scores(scores: SourceScores, sources: np.ndarray, count: int, seed: int) -> Spread:
+    """:func:`resample` for the ``sources`` at these positions, the leader first."""
+    rows = scores.rows[sources]
+    if scores.by in RULES and (widening := RULES[scores.by].widening) != 1:
+        rows = rows + (widening - 1) * (rows - (rows @ scores.masses)[:, None])
+    return resample(rows, scores.masses, count, seed, scores.least)
+
+
 def resample(
     rows: np.ndarray, masses: np.ndarray, count: int, seed: int, least: float = 0.0
 ) -> Spread:
@@ -36,7 +46,7 @@ def resample(
 
     Regrets are skewed, and a few rows often miss the rare large ones, so plain percentiles are too
     narrow. Each end of an interval therefore allows for one unseen row: as good as the source's
-    best, or as bad as its worst or the median source's worst.
+    best, or as bad as :func:`_unseen_worst` fears.
     """
     rows, masses = rows[:, masses > 0], masses[masses > 0]
     stream = np.random.default_rng(seed)
@@ -51,12 +61,27 @@ def resample(
     def end(values: np.ndarray, extreme: np.ndarray, level: float) -> np.ndarray:
         return np.quantile(values + unseen * (extreme - values), level, axis=0)
 
-    tail, worst, rounding = (1 - LEVEL) / 2, rows.max(axis=1), 1e-12 * np.abs(means[:, 0]).max()
+    tail, rounding = (1 - LEVEL) / 2, 1e-12 * np.abs(means[:, 0]).max()
     lags = means - means[:, :1]
     winners = lags <= lags.min(axis=1, keepdims=True) + rounding
     return Spread(
         low=np.maximum(end(means, rows.min(axis=1), tail), least),
-        high=np.maximum(end(means, np.maximum(worst, median_low(worst)), 1 - tail), least),
+        high=np.maximum(end(means, _unseen_worst(rows), 1 - tail), least),
         first=(winners / winners.sum(axis=1, keepdims=True)).mean(axis=0),
         tied=end(lags, (rows - rows[0]).min(axis=1), tail) <= rounding,
     )
+
+
+def _unseen_worst(rows: np.ndarray) -> np.ndarray:
+    """How bad a row that was not drawn may be for each source, ``(sources, m)`` to ``(sources,)``.
+
+    As a rule, it is the source's own worst row, or the median source's worst. But where most rows
+    cost a source next to nothing, its score comes from rare rows that the target may lack
+    altogether. Then only the other sources show how much a row can cost, so the fear rises to the
+    worst row of any: from where the median excess over the best row is half the mean, to where it
+    is 0.
+    """
+    worst, excess = rows.max(axis=1), rows - rows.min(axis=1, keepdims=True)
+    usual, mean = np.maximum(worst, median_low(worst)), excess.mean(axis=1)
+    typical = np.divide(np.median(excess, axis=1), mean, out=np.zeros_like(mean), where=mean > 0)
+    return np.asarray(usual + np.clip(1 - 2 * typical, 0, 1) * (worst.max() - usual))

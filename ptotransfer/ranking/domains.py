@@ -14,8 +14,8 @@ import torch
 
 from ptotransfer.distance.explain import Explanation, explain
 from ptotransfer.distance.ground import GroundCost
-from ptotransfer.distance.levels import at_level
 from ptotransfer.distance.result import Distance
+from ptotransfer.distance.scales import at_level
 from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.distance.terms import DEFAULT_WEIGHTS
 from ptotransfer.errors import InputError, naming, option
@@ -89,6 +89,13 @@ class Domains:
         source = self.instances[name]
         return at_level(source, self.instances[target]) if self.scale_labels else source
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on what the table holds that a comparison does not use."""
+        if not any(t.sold_out is not None and t.sold_out.any() for t in self.tables.values()):
+            return ()
+        return ("Rows that sold out are compared by their sales, though their demand was higher.",)
+
     @contextmanager
     def locating_errors(self) -> Iterator[None]:
         """Name an instance that the problem cannot solve by its line in the user's file."""
@@ -117,13 +124,13 @@ class DomainRanking:
     """A table's other domains, ranked as sources for one target.
 
     Attributes:
-        left_out: Notes on domains that were not ranked.
+        notes: On the table, such as on domains that were not ranked.
     """
 
     ranking: Ranking
     domains: Domains
     target: str
-    left_out: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def explain(
         self, sources: Iterable[str], *, seed: int = 0, **options: float
@@ -143,12 +150,12 @@ class DomainDistances:
     """Distances between a table's domains, without their couplings.
 
     Attributes:
-        left_out: Notes on domains that were not measured.
+        notes: On the table, such as on domains that were not measured.
     """
 
     distances: dict[DomainPair, Distance]
     domains: Domains
-    left_out: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def rank_domains(
@@ -176,7 +183,7 @@ def rank_domains(
         ranking = rank_sources(
             sources, rows, problem, map=map or local, progress=progress, **options
         )
-    return DomainRanking(ranking, domains, target, left_out)
+    return DomainRanking(ranking, domains, target, left_out + domains.notes)
 
 
 def measure_domains(
@@ -221,7 +228,8 @@ def measure_domains(
     with domains.locating_errors(), _thread_map(_threads(domains, pairs)) as local:
         found = (local if alone else map or local)(measure, work())
         distances = list(track(found, "Pairs", len(pairs), progress and not alone))
-    return DomainDistances(dict(zip(pairs, distances, strict=True)), domains, left_out)
+    measured = dict(zip(pairs, distances, strict=True))
+    return DomainDistances(measured, domains, left_out + domains.notes)
 
 
 def _distance(

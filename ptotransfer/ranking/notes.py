@@ -43,6 +43,11 @@ def weight_notes(by: str, weights: Terms, calibration: Calibration | None) -> It
 
 def size_notes(scores: SourceScores, sizes: Sequence[int]) -> Iterator[str]:
     """What was done about unequal sizes."""
+    if not scores.estimated and any(distance.estimated for distance in scores.distances):
+        yield (
+            f"Every source row under every context of the target would take over {MAX_SOLVES:,} "
+            "solves, so the distances are estimated from samples. The scores are not."
+        )
     if scores.size is None:
         return
     if scores.estimated:
@@ -57,8 +62,7 @@ def size_notes(scores: SourceScores, sizes: Sequence[int]) -> Iterator[str]:
             f"away, so each score is a mean over subsamples of {scores.size:,} rows. "
             "Distances use every row."
         )
-    small = [scores.sources[i] for i in scores.order if sizes[i] < scores.size]
-    if small:
+    if small := [name for name in scores.to_dict() if name in scores.lowered]:
         yield (
             f"With fewer than {scores.size:,} rows, {_listed(small)} had the score lowered by "
             "what the best larger source loses when cut as small. Such a score is less certain "

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from ptotransfer.distance.ground import Embedding, GroundCost, Metric
-from ptotransfer.distance.levels import at_level
+from ptotransfer.distance.scales import at_level
 from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.distance.terms import DEFAULT_WEIGHTS
 from ptotransfer.errors import InputError, check_count
 from ptotransfer.instances import Instances, check_sources
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.ranking import notes
-from ptotransfer.ranking.bootstrap import resample
+from ptotransfer.ranking.bootstrap import resample_scores
 from ptotransfer.ranking.calibration import calibrate
 from ptotransfer.ranking.closeness import FEWEST_ROWS, closeness
 from ptotransfer.ranking.result import RankedSource, Ranking
@@ -121,9 +121,7 @@ def _ranking(
     if bootstrap and rows >= FEWEST_ROWS:
         if scores.by_row:
             leaders = order[:LEADERS]
-            spread = resample(
-                scores.rows[leaders], scores.masses, bootstrap, target.seed, scores.least
-            )
+            spread = resample_scores(scores, leaders, bootstrap, target.seed)
             spreads = dict(zip(leaders, np.column_stack(spread[:3]).tolist(), strict=True))
             tied = [names[i] for i in leaders[spread.tied][1:]]
         nearest = min(order, key=lambda i: scores.distances[i].value)

@@ -68,8 +68,8 @@ class Ranking:
 
     @property
     def estimated(self) -> bool:
-        """Whether the scores are from samples, to keep the solves under context within budget."""
-        return self.scores.estimated
+        """Whether scores or distances are from samples, to keep solves under context in budget."""
+        return self.scores.estimated or any(d.estimated for d in self.scores.distances)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each source, with the fields of :class:`RankedSource` as columns."""

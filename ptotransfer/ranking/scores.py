@@ -15,8 +15,8 @@ from ptotransfer.distance.ground import (
     check_is_instances,
     shaped_like,
 )
-from ptotransfer.distance.levels import at_level
 from ptotransfer.distance.result import Distance
+from ptotransfer.distance.scales import at_level
 from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.distance.terms import DEFAULT_WEIGHTS
 from ptotransfer.errors import InputError, check_number, naming, unknown_name
@@ -51,6 +51,7 @@ class SourceScores:
         estimated: Whether rows were sampled, to keep the solves under context within budget.
         by_row: False if a user's function gave one number, which every row then repeats.
         description: One sentence on what the score is.
+        lowered: The sources below ``size``, whose scores were lowered to make up for that.
     """
 
     by: str
@@ -62,6 +63,7 @@ class SourceScores:
     estimated: bool = False
     by_row: bool = field(default=True, repr=False)
     description: str = field(default="", repr=False)
+    lowered: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def least(self) -> float:
@@ -100,9 +102,6 @@ class SourceScores:
         odds = np.exp(-lags / width) if width > 0 else (lags == 0).astype(float)
         shares = zip(leaders, (odds / odds.sum()).tolist(), strict=True)
         return {self.sources[i]: share for i, share in shares if share > 0}
-
-
-Scores = SourceScores
 
 
 def score_sources(
@@ -234,7 +233,8 @@ class SourceScorer:
                 "source", next(iter(set(names) - set(self._sources)), ""), self._sources
             )
         common = common_size([self._sizes[name] for name in names]) if self._equal_sizes else None
-        limit = self._affordable_rows(names, whole) if rule.kind.pairs_decisions else None
+        solves = rule.kind.pairs_decisions and (rule.name != "distance" or self._options.weights[2])
+        limit = self._affordable_rows(names, whole) if solves else None
         size = min(filter(None, (common, limit)), default=None)
         sampled = [_sampled_rows(part, limit) for part in parts]
         scored = [
@@ -280,7 +280,7 @@ class SourceScorer:
     def _corrected_for_size(self, scores: SourceScores, task: "_Task") -> SourceScores:
         """Lower a small source's score by what the best larger one loses when cut as small."""
         sizes, size = [self._sizes[name] for name in scores.sources], scores.size
-        if size is None or not min(sizes) < size <= max(sizes):
+        if not self._equal_sizes or size is None or not min(sizes) < size <= max(sizes):
             return scores
         best = next(i for i in scores.order if sizes[i] >= size)
         leader = self._source(scores.sources[best], task.whole)
@@ -291,7 +291,8 @@ class SourceScorer:
         losses = np.interp(np.log(sizes), np.log(steps), curve - curve[-1])
         # At most half: a leader that fares badly when cut small must not make others look perfect.
         handicaps = np.clip(losses, 0.0, np.abs(scores.values) / 2)
-        return replace(scores, rows=scores.rows - handicaps[:, None])
+        small = tuple(name for name in scores.sources if self._sizes[name] < size)
+        return replace(scores, rows=scores.rows - handicaps[:, None], lowered=small)
 
 
 class _Task(NamedTuple):

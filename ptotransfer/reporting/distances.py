@@ -83,7 +83,7 @@ def _legend(found: DomainDistances) -> str:
 
 
 def _notes(found: DomainDistances) -> Iterator[str]:
-    yield from found.left_out
+    yield from found.notes
     counts = Counter(note for d in found.distances.values() for note in d.notes)
     for note, count in counts.items():
         targets = list({t: None for (_, t), d in found.distances.items() if note in d.notes})

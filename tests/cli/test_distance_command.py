@@ -95,3 +95,21 @@ def test_mistakes(run, monkeypatch, options, message):
     status, out, error = run(*options)
     assert (status, out) == (2, "")
     assert message in error
+
+
+def test_scaled_labels_bring_the_source_to_the_targets_level(run):
+    ours = FRAME.store == "NA"
+    factor = FRAME.demand[FRAME.store == "17"].mean() / FRAME.demand[ours].mean()
+    by_hand = FRAME.assign(demand=FRAME.demand.mask(ours, factor * FRAME.demand))
+    (line,) = measured(run(*PAIR, "--json", "--scale-labels")).values()
+    assert line["value"] == pytest.approx(reference_distance(by_hand, "NA", "17"))
+    packs = (*PAIR, "--json", "--problem.pack", 12)
+    (line,) = measured(run(*packs, "--scale-labels")).values()
+    assert line["value"] == pytest.approx(measured(run(*packs, frame=by_hand))["NA", "17"]["value"])
+    assert line["shares"]["decisions"] > 0.1
+
+
+def test_the_targets_context_decides(run):
+    frame = FRAME.assign(oven=FRAME.store.map({"17": 1100}).fillna(5000))
+    found = measured(run(*PAIR, "--json", "--context", "capacity=oven", frame=frame))
+    assert found == measured(run(*PAIR, "--json", "--problem.capacity", 1100))

@@ -157,3 +157,48 @@ def test_mistakes(tmp_path, capsys, options, message):
     out, error = capsys.readouterr()
     assert (status, out, error.count("\n")) == (2, "", 1)
     assert message in error
+
+
+def test_packs_are_ordered_in_the_users_units_under_scaled_labels(run):
+    frame = FRAME.assign(demand=FRAME.demand / 20)
+    level = frame.demand[frame.store == "17"].mean()
+    by_hand = frame.assign(
+        demand=level * frame.demand / frame.groupby("store").demand.transform("mean")
+    )
+    found, expected = (
+        pd.DataFrame(
+            json.loads(run("--json", "--problem.pack", 12, *flag, frame=each)[1])["ranking"]
+        )
+        for flag, each in ((["--scale-labels"], frame), ([], by_hand))
+    )
+    pd.testing.assert_frame_equal(found, expected)
+    assert found.score.max() > 0.1
+
+
+def test_a_column_of_context_gives_the_problem_its_argument(run, tmp_path):
+    frame = FRAME.assign(oven=np.where(FRAME.store == "17", 1100, 5000))
+    report = ("--report", tmp_path / "r.html")
+    found = json.loads(run("--json", "--context", "capacity=oven", *report, frame=frame)[1])
+    expected = json.loads(run("--json", "--problem.capacity", 1100)[1])
+    assert (found["ranking"], found["estimated"]) == (expected["ranking"], False)
+    assert found["ranking"] != json.loads(run("--json")[1])["ranking"]
+
+
+def test_a_row_that_cannot_be_solved_is_named_by_its_line(run):
+    frame = FRAME.assign(oven=np.where(FRAME.index == 50, -1, 5000))
+    status, _, error = run("--context", "capacity=oven", frame=frame)
+    assert status == 2
+    assert "sales.csv, line 52" in error
+
+
+def test_a_users_function_from_the_working_folder(run, tmp_path, monkeypatch):
+    code = "def largest(source, target, problem):\n    return -source.labels.mean()\n"
+    (tmp_path / "own_rules.py").write_text(code)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    assert order(run("--json", "--by", "own_rules.largest")[1]) == ["Köln", "NA", "007"]
+
+
+def test_it_says_that_sold_out_rows_are_taken_as_sold(run):
+    out = run("--sold-out", "empty", frame=FRAME.assign(empty=FRAME.on_offer))[1]
+    assert "compared by their sales" in out

@@ -151,8 +151,8 @@ def test_a_module_is_called_in_evaluation_mode_and_left_as_it_was():
         ({"k1": -1}, "k1 must be"),
         ({"lam": 0}, "lam must be"),
         ({"target": pto.Instances([[0.0]])}, "needs the target"),
-        ({"model": lambda x: x.repeat(1, 2)}, "predictions of model have shape"),
-        ({"reference": constant(float("nan"))}, "predictions of reference: row 0"),
+        ({"model": lambda x: x.repeat(1, 2)}, "model gives shape"),
+        ({"reference": constant(float("nan"))}, "reference: row 0"),
     ],
 )
 def test_bad_input_is_refused(change, message):

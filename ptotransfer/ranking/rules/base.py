@@ -46,11 +46,13 @@ class Rule(ABC):
         needs_scales: Whether it reads the target's scales.
         pairs_decisions: Whether it tries each source row's decision on each target row, which
             takes a solve for each of the target's contexts.
+        widening: How many times more the score varies between targets than its rows' scores show.
     """
 
     needs_decisions = True
     needs_scales = False
     pairs_decisions = True
+    widening = 1.0
 
     def __init__(self, source: PreparedInstances, options: DistanceOptions) -> None:
         self.source, self.options = source, options

@@ -39,6 +39,10 @@ class DistanceRule(Rule):
 class TransportedRegretRule(Rule):
     """The regret of giving each target row the decisions of the source rows that resemble it."""
 
+    # Another draw of the target moves the coupling too, which no row's own regret shows. On
+    # generated newsvendors, the coupling's derivative gave intervals 1.4 to 1.7 times as wide.
+    widening = 1.5
+
     def row_scores(self, target: PreparedTarget, factor: float) -> np.ndarray:
         source = target.ground.rescaled(self.source, factor)
         return regret_between(target.ground, source, target.given, self.options.memory_gb).regrets

@@ -59,7 +59,7 @@ def legend(found: DomainRanking) -> str:
 
 def notes(found: DomainRanking) -> list[str]:
     """Everything that the reader of the order should know."""
-    return [*found.ranking.notes, *found.left_out, *_scaling_hint(found)]
+    return [*found.ranking.notes, *found.notes, *_scaling_hint(found)]
 
 
 def score_table(found: DomainRanking) -> tuple[list[list[object]], list[str]]:
