@@ -6,7 +6,7 @@ problem:
   init_args: {underage: 4, overage: 1}  # a lost sale costs four times a leftover
 model:
   class_path: ptotransfer.NewsvendorModule
-  init_args: {hidden: [32], learning_rate: 0.01, milestones: []}
+  init_args: {hidden: [32], learning_rate: 0.01}
 data:  # the new store: three weeks to train on, one to validate on, and half a year to test on
   class_path: ptotransfer.BakeryDataModule
   init_args: {store: 29, product: 101, train_size: 21, val_size: 7}

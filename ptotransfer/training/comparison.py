@@ -2,20 +2,24 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 
+from ptotransfer.distance.sample import scaled_rows
 from ptotransfer.errors import InputError
+from ptotransfer.monitoring.measurement import best_single_decision
+from ptotransfer.problems.base import DecisionProblem, regret_of
 from ptotransfer.reporting.fit.comparison import comparison_text
 from ptotransfer.statistics import interval
 from ptotransfer.training.data.transfer import TransferDataModule
 from ptotransfer.training.finetuning import FineTuning
 from ptotransfer.training.quiet import quiet
 from ptotransfer.training.run_progress import RunBar, ValidationCurve
-from ptotransfer.training.scores import row_regrets
+from ptotransfer.training.scores import problem_of, row_regrets
 
 Verdict = Literal["helped", "hurt", "unclear"]
 
@@ -55,13 +59,16 @@ class TransferComparison:
     Attributes:
         test_rows: How many of the target's rows were scored.
         methods: Transfer first, and then each alternative.
-        verdict: ``"helped"`` if every saving's interval lies above 0, ``"hurt"`` if one lies below
-            0, and otherwise ``"unclear"``.
+        verdict: ``"helped"`` if the saving's interval lies above 0 against every alternative,
+            ``"hurt"`` if it lies below 0 against one, and otherwise ``"unclear"``.
+        constant: The one decision that is best on the target's training rows, taken every time. It
+            shows whether any model is worth having. Rows with context have none.
     """
 
     test_rows: int
     methods: list[MethodResult]
     verdict: Verdict
+    constant: MethodResult | None = None
 
     def __str__(self) -> str:
         return comparison_text(asdict(self))
@@ -108,7 +115,8 @@ def compare_transfer(
         regrets[method] = row_regrets(module, data, "test", data.problem)
         curves[method] = curve.regrets
     masses = data.instances("test").masses
-    return compare_regrets(regrets, None if masses is None else masses.numpy(), curves)
+    constant = _constant_regrets(data, problem_of(data, model))
+    return compare_regrets(regrets, None if masses is None else masses.numpy(), curves, constant)
 
 
 def check_comparable(data: object) -> None:
@@ -131,23 +139,23 @@ def compare_regrets(
     regrets: Mapping[str, np.ndarray],
     masses: np.ndarray | None = None,
     curves: Mapping[str, dict[int, float]] | None = None,
+    constant: np.ndarray | None = None,
 ) -> TransferComparison:
     """The table and the verdict, from each method's regret on the same rows. Transfer is first."""
-    ours, *_ = regrets.values()
-    methods = [
-        MethodResult(
-            method,
-            block_estimate(rows, masses, lowest=0.0),
-            block_estimate(rows - ours, masses) if position else None,
-            (curves or {}).get(method, {}),
-        )
-        for position, (method, rows) in enumerate(regrets.items())
-    ]
+    first, ours = next(iter(regrets.items()))
+
+    def beside_ours(method: str, rows: np.ndarray) -> MethodResult:
+        saving = None if method == first else block_estimate(rows - ours, masses)
+        regret = block_estimate(rows, masses, lowest=0.0)
+        return MethodResult(method, regret, saving, (curves or {}).get(method, {}))
+
+    methods = [beside_ours(method, rows) for method, rows in regrets.items()]
     savings = [each.saving for each in methods if each.saving is not None]
     verdict: Verdict = "helped" if all(saving.low > 0 for saving in savings) else "unclear"
     if any(saving.high < 0 for saving in savings):
         verdict = "hurt"
-    return TransferComparison(len(ours), methods, verdict)
+    fixed = None if constant is None else beside_ours("constant", constant)
+    return TransferComparison(len(ours), methods, verdict, fixed)
 
 
 def block_estimate(
@@ -168,3 +176,17 @@ def block_estimate(
     pulls = np.array([part.sum() for part in np.array_split(masses * (values - mean), count)])
     low, high = interval(mean + pulls * count / masses.sum(), lowest, math.inf)
     return Estimate(mean, float(low), float(high))
+
+
+def _constant_regrets(
+    data: TransferDataModule, problem: DecisionProblem | None
+) -> np.ndarray | None:
+    seen, test = data.instances("train"), data.instances("test")
+    if problem is None or test.context is not None:  # no one decision need suit every context
+        return None
+    assert seen.labels is not None
+    assert test.labels is not None
+    labels = scaled_rows(seen.labels, torch.tensor(data.problem_scale("train", problem)))
+    fixed = best_single_decision(replace(seen, labels=labels, decisions=None), problem)
+    labels = scaled_rows(test.labels, torch.tensor(data.problem_scale("test", problem)))
+    return regret_of(problem, fixed.expand(len(test), *fixed.shape), labels).numpy()

@@ -61,17 +61,27 @@ def measure_datasets(
     return rows
 
 
+def regret_scale(data: Any, problem: DecisionProblem) -> float | None:
+    """The mean divisor of the labels, if regret is measured on scaled ones."""
+    if not isinstance(data, SplitDataModule) or not data.has_split("train"):
+        return None
+    divisor = float(np.mean(data.label_scale("train") / data.problem_scale("train", problem)))
+    return None if divisor == 1 else divisor
+
+
 def describe_transfer(data: TransferDataModule, fine_tuning: FineTuning | None) -> dict[str, Any]:
-    """Each source's score and weight, best first, and what became of fine-tuning if it began."""
-    scores = data.source_scores
-    sources = [
-        {"source": name, "score": scores[name], "weight": data.source_weights[name]}
-        for name in sorted(scores, key=scores.__getitem__)
-    ]
+    """The target's rows, each source's weight and any score, and what became of fine-tuning."""
+    weights = data.source_weights
+    scores = data.source_scores if data.weights == "auto" else dict.fromkeys(weights)
+    splits: tuple[Split, ...] = ("train", "val")
+    described = {
+        "target_rows": {s: len(data.instances(s)) if data.has_split(s) else 0 for s in splits},
+        "sources": [{"source": s, "score": scores[s], "weight": weights[s]} for s in scores],
+    }
     if fine_tuning is None or fine_tuning.start_step is None:
-        return {"sources": sources, "fine_tuning": None}
+        return described | {"fine_tuning": None}
     keys = ("start_epoch", "start_step", "source_score", "tuned_score", "kept")
-    return {"sources": sources, "fine_tuning": {key: getattr(fine_tuning, key) for key in keys}}
+    return described | {"fine_tuning": {key: getattr(fine_tuning, key) for key in keys}}
 
 
 def decide(

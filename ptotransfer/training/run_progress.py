@@ -43,7 +43,6 @@ class RunBar(ProgressBar):
         columns, lines = shutil.get_terminal_size()  # tqdm draws nothing on a terminal of no size
         steps = trainer.estimated_stepping_batches
         self._bar = tqdm(
-            desc=self.description,
             total=steps if 0 < steps < math.inf else None,
             initial=trainer.global_step,
             disable=not self._enabled,
@@ -51,7 +50,8 @@ class RunBar(ProgressBar):
             smoothing=0,
             ncols=columns,
             nrows=lines,
-            bar_format="{l_bar}{bar:20}| {elapsed}<{remaining}{postfix}",
+            bar_format=f"{self.description + ':':<14}{{percentage:3.0f}}%|{{bar:20}}| "
+            "{elapsed}<{remaining}{postfix}",
         )
 
     def on_train_batch_end(self, trainer: Trainer, *args: Any, **kwargs: Any) -> None:
@@ -59,7 +59,7 @@ class RunBar(ProgressBar):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         regret = trainer.callback_metrics.get("val/regret")
-        score = "" if regret is None else f", regret {number(float(regret))}"
+        score = "" if regret is None else f", validation regret {number(float(regret))}"
         self._bar.set_postfix_str(f"epoch {trainer.current_epoch + 1}{score}", refresh=False)
 
     def on_train_end(self, *args: Any, **kwargs: Any) -> None:

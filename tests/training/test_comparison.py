@@ -46,6 +46,14 @@ def test_transfer_must_beat_both_alternatives(alone, pooled, verdict, words):
     assert words in " ".join(str(comparison).split())
 
 
+def test_a_constant_that_does_better_is_named_and_leaves_the_verdict():
+    ours = np.tile([0.5, 1.5, 1.0], 7)
+    regrets = {"transfer": ours, "target alone": 2 * ours, "all pooled": 2 * ours}
+    comparison = compare_regrets(regrets, constant=ours / 2)
+    assert comparison.verdict == "helped"
+    assert "A constant decision does better" in " ".join(str(comparison).split())
+
+
 def test_one_test_row_shows_nothing():
     one = np.ones(1)
     comparison = compare_regrets({"transfer": one, "target alone": 9 * one, "all pooled": 9 * one})

@@ -3,11 +3,12 @@
 | File | Job |
 |---|---|
 | `options`, `configs` | The command line and the YAML, before torch is imported |
-| `app` | The LightningCLI: from settings to a problem, data, targets, a model and a trainer |
+| `app`, `datasets` | The LightningCLI: from settings to a problem, data and a model |
 | `stored` | The config inside a checkpoint, and what may differ from it |
 | `commands` | Running the four commands |
-| `outputs`, `summary`, `decisions` | What they write and print |
+| `results` | What they found, for `reporting.fit` to show |
 | `messages` | Lightning's and jsonargparse's errors, each as one sentence |
+| `internals` | The private names of jsonargparse |
 """
 
 from ptotransfer.cli.lightning.configs import read_config

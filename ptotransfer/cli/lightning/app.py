@@ -1,6 +1,8 @@
 """The LightningCLI: from settings to a problem, data, targets, a model and a trainer."""
 
+from collections.abc import Mapping
 from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -22,7 +24,7 @@ from ptotransfer.cli.lightning.options import Options, asks_for_help, find_check
 from ptotransfer.errors import InputError, naming
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.training.callback.callback import DecisionDistanceCallback
-from ptotransfer.training.checkpoints import header, read_checkpoint
+from ptotransfer.training.checkpoints import KEY, header, read_checkpoint, read_weights_file
 from ptotransfer.training.data.base import SplitDataModule
 from ptotransfer.training.data.transfer import TransferDataModule
 from ptotransfer.training.finetuning import FineTuning
@@ -122,12 +124,7 @@ class App(LightningCLI):
         if self.config.model.get("init_args.problem") is not None:
             raise InputError("The problem is written once: move model.problem up to the top level.")
         specs = data_specs(self.config)
-        start = self.checkpoint
-        if start is None and (path := self.config.model.get("init_args.init_from")):
-            path = self.config.model.init_args.init_from = str(find_checkpoint(path))
-            with naming("model.init_from"):
-                start = read_checkpoint(path)
-        datasets = build_datasets(specs, start or {})
+        datasets = build_datasets(specs, self.checkpoint or self._starting_checkpoint())
         self.datamodule = datasets["data"]
         if sources := section_of(datasets, "sources"):
             with naming("transfer"):
@@ -151,6 +148,16 @@ class App(LightningCLI):
         model = self._instantiate().model
         model.predictor.load_state_dict(self.initial_predictor.state_dict())
         return model
+
+    def _starting_checkpoint(self) -> Mapping[str, Any]:
+        """What `init_from` names, if it is a checkpoint of ours, and so knows how data was read."""
+        path = self.config.model.get("init_args.init_from")
+        if not (path and isinstance(path, str | Path)):
+            return {}
+        path = self.config.model.init_args.init_from = str(find_checkpoint(path))
+        with naming("model.init_from"):
+            content = read_weights_file(path)
+        return content if KEY in content else {}
 
     def _instantiate(self) -> Any:
         """Everything but the data."""
@@ -216,10 +223,9 @@ class App(LightningCLI):
         changed = yaml.safe_load(
             self.parser.dump(rest, skip_unset=False, skip_default=True, skip_validation=True)
         )
-        keys = [*KEYS_OF_EVERY_RUN]
-        if whole["sources"] or (whole["data"] or {}).get("class_path") == _TRANSFER:
-            keys += TRANSFER_KEYS
-        optional = (key for key in (*TRANSFER_KEYS, "distance", "trainer") if key in changed)
-        return {key: whole[key] for key in keys} | {
-            k: changed[k] for k in optional if k not in keys
-        }
+        transfers = whole["sources"] or (whole["data"] or {}).get("class_path") == _TRANSFER
+        plain = {key: whole[key] for key in KEYS_OF_EVERY_RUN}
+        plain |= {key: changed[key] for key in TRANSFER_KEYS if key in changed}
+        if transfers:  # in full, so that the run repeats though a default changes
+            plain |= {key: whole[key] for key in TRANSFER_KEYS}
+        return plain | {key: changed[key] for key in ("distance", "trainer") if key in changed}

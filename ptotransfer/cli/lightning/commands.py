@@ -137,7 +137,7 @@ def _trainer(app: App, folder: Path | None = None, *extra: Callback) -> Trainer:
             callbacks.append(app.watcher)
         own_bar = any(isinstance(each, ProgressBar) for each in callbacks)
         if arguments["enable_progress_bar"] is not False and not own_bar:
-            callbacks.append(RunBar())
+            callbacks.append(RunBar("Transfer" if app.config.compare else "Training"))
         if folder is not None and not arguments["fast_dev_run"]:
             logger.insert(0, MetricsFile(folder / METRICS))
             callbacks.append(_ConfigFile(app.settings))

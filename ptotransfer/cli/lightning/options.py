@@ -18,7 +18,7 @@ _COMMANDS = {
     "fit": (
         "Train a model on one dataset, or for a small one from many sources.\n"
         "Each run gets a new folder with its checkpoint, config.yaml and metrics.csv.",
-        "--config new-store --data.store 20 --compare",
+        "--config new-store --data.store 20",
     ),
     "validate": (
         "Measure a checkpoint on the validation rows of its source and targets.",

@@ -13,7 +13,7 @@ from ptotransfer.cli.lightning.stored import epochs_done
 from ptotransfer.training.callback.callback import DecisionDistanceCallback
 from ptotransfer.training.data.base import Split
 from ptotransfer.training.data.transfer import TransferDataModule
-from ptotransfer.training.evaluation import FIGURES, measure_datasets
+from ptotransfer.training.evaluation import FIGURES, measure_datasets, regret_scale
 
 _OWN = "(the data itself)"
 _FILES = {
@@ -46,8 +46,10 @@ def summarize(app: App, trainer: Trainer) -> dict[str, Any]:
         "command": command,
         "split": split,
         "epochs": trainer.current_epoch if command == "fit" else epochs_done(app.checkpoint or {}),
+        "loss": app.model.loss_name,
         "init_from": app.settings["model"].get("init_args", {}).get("init_from"),
         "learnt_from_sources": isinstance(app.datamodule, TransferDataModule),
+        "label_scale": regret_scale(app.datamodule, app.model.problem),
         "source": own,
         "targets": rows,
         "transfer": None,

@@ -6,11 +6,12 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from ptotransfer.reporting.fit.comparison import compared, is_ranked
 from ptotransfer.reporting.heat_map import short_name
 from ptotransfer.reporting.style import BLUE, GRAY, GREEN, INK, ORANGE, figure
 from ptotransfer.reporting.text import number
 
-_COLORS = {"transfer": BLUE, "target alone": ORANGE, "all pooled": GREEN}
+_COLORS = {"transfer": BLUE, "target alone": ORANGE, "all pooled": GREEN, "constant": GRAY}
 _SOURCES_DRAWN = 40
 
 
@@ -26,12 +27,13 @@ def draw_all(result: Mapping[str, Any]) -> dict[str, tuple[Figure, str]]:
         drawn["training"] = _curves(result), caption
     count = len(transfer["sources"])
     which = f"the best {_SOURCES_DRAWN} of {count:,}" if count > _SOURCES_DRAWN else "the"
-    drawn["sources"] = _sources(transfer), f"The scores and weights of {which} sources."
+    what = "scores and weights" if is_ranked(transfer) else "weights"
+    drawn["sources"] = _sources(transfer), f"The {what} of {which} sources."
     return drawn
 
 
 def _regrets(comparison: Mapping[str, Any]) -> Figure:
-    methods = comparison["methods"]
+    methods = compared(comparison)
     with figure(7.0, 2.0) as drawn:
         axes = drawn.subplots()
         for row, method in enumerate(methods):
@@ -73,13 +75,13 @@ def _sources(transfer: Mapping[str, Any]) -> Figure:
     rows = range(len(sources))
     colors = [BLUE if each["weight"] > 0 else GRAY for each in sources]
     with figure(7.0, 0.9 + 0.2 * len(sources)) as drawn:
-        scores, weights = drawn.subplots(1, 2, sharey=True)
-        scores.barh(rows, [each["score"] or 0 for each in sources], color=colors)
-        weights.barh(rows, [each["weight"] for each in sources], color=colors)
-        scores.set_yticks(rows, [short_name(each["source"]) for each in sources], fontsize=9)
-        scores.set(xlabel="score (lower is better)", ylim=(len(sources) - 0.4, -0.6))
-        weights.set_xlabel("weight")
-        weights.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        for axes in (scores, weights):
+        labels = {"score": "score (lower is better)"} if is_ranked(transfer) else {}
+        labels["weight"] = "weight"
+        panels = drawn.subplots(1, len(labels), sharey=True, squeeze=False)[0]
+        for axes, (key, label) in zip(panels, labels.items(), strict=True):
+            axes.barh(rows, [each[key] for each in sources], color=colors)
+            axes.set(xlabel=label, ylim=(len(sources) - 0.4, -0.6))
             axes.tick_params(axis="y", length=0)
+        panels[0].set_yticks(rows, [short_name(each["source"]) for each in sources], fontsize=9)
+        panels[-1].xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return drawn

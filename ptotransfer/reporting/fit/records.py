@@ -7,11 +7,12 @@ import wandb
 from matplotlib.figure import Figure
 
 from ptotransfer.files import plain
-from ptotransfer.reporting.fit.comparison import SOURCE_COLUMNS, verdict
+from ptotransfer.reporting.fit.comparison import compared, verdict
 from ptotransfer.reporting.run.pictures import Picture
 from ptotransfer.reporting.run.records import images
 from ptotransfer.reporting.style import render
 
+_SOURCE_COLUMNS = ["source", "score", "weight"]
 _ENDS = ("mean", "low", "high")
 _COMPARISON_COLUMNS = ["regret", "regret_low", "regret_high", "saving", "saving_low", "saving_high"]
 
@@ -31,15 +32,15 @@ def transfer_records(
 ) -> dict[str, Any]:
     """The sources, where fine-tuning began, the comparison and the charts, by key."""
     transfer, comparison = plain(result["transfer"]), result["comparison"]
-    sources = [[each[key] for key in SOURCE_COLUMNS] for each in transfer["sources"]]
-    records: dict[str, Any] = {"tables/sources": wandb.Table(SOURCE_COLUMNS, sources)}
+    sources = [[each[key] for key in _SOURCE_COLUMNS] for each in transfer["sources"]]
+    records: dict[str, Any] = {"tables/sources": wandb.Table(_SOURCE_COLUMNS, sources)}
     if transfer["fine_tuning"] is not None:
         records["transfer/fine_tuning_step"] = transfer["fine_tuning"]["start_step"]
     records |= images(Picture(name, text, render(drawn)) for name, (drawn, text) in figures.items())
     if comparison is None:
         return records
     rows = []
-    for method in plain(comparison["methods"]):
+    for method in plain(compared(comparison)):
         ends = [(method[key] or {}).get(end) for key in ("regret", "saving") for end in _ENDS]
         rows.append([method["method"], *ends, "" if rows else verdict(comparison)])
         records[f"test_regret/{method['method'].replace(' ', '_')}"] = method["regret"]["mean"]

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ptotransfer.reporting.fit import comparison as words
-from ptotransfer.reporting.text import cell, paragraph, table
+from ptotransfer.reporting.text import cell, number, paragraph, table
 
 _SOURCES_LISTED = 5
 _WIDEST_MASK = 8
@@ -29,7 +29,9 @@ def summary_text(result: Mapping[str, Any], next_command: str | None = None) -> 
     """What a run learnt from, how good its decisions are, and where its files are."""
     parts = [paragraph(opening(result))]
     if (transfer := result["transfer"]) is not None:
-        parts += [_sources(transfer), paragraph(words.fine_tuning_sentence(transfer))]
+        parts.append(paragraph(words.weighing(transfer)))
+        parts.append(table(*words.source_table(transfer, _SOURCES_LISTED)))
+        parts.append(paragraph(words.fine_tuning_sentence(transfer)))
     if result["comparison"] is None or result["targets"]:
         parts += _regrets(result)
     if result["comparison"] is not None:
@@ -41,12 +43,17 @@ def summary_text(result: Mapping[str, Any], next_command: str | None = None) -> 
 
 
 def opening(result: Mapping[str, Any]) -> str:
-    """One sentence on the model and its data."""
+    """What the model is, and its data."""
     epochs = "1 epoch" if result["epochs"] == 1 else f"{result['epochs']:,} epochs"
     data = result["source"]["data"]
     if result["command"] == "fit":
-        return f"Trained for {epochs} on {data}."
-    return f"{result['files']['checkpoint']}, after {epochs}. The data is {data}."
+        start = f", from the weights in {result['init_from']}" if result["init_from"] else ""
+        said = f"Trained for {epochs} on {data}{start}. The loss was {result['loss']}."
+    else:
+        said = f"{result['files']['checkpoint']}, after {epochs}. The data is {data}."
+    if (scale := result["label_scale"]) is None:
+        return said
+    return f"{said} Regret is measured on labels that are divided by {number(scale)}."
 
 
 def decisions_text(frame: pd.DataFrame, key_count: int) -> str:
@@ -61,14 +68,6 @@ def decisions_text(frame: pd.DataFrame, key_count: int) -> str:
         left.append(key_count)
     shown = pd.concat([keys, decided], axis=1)
     return table(shown.itertuples(index=False), list(shown), left=left)
-
-
-def _sources(transfer: Mapping[str, Any]) -> str:
-    ordered = sorted(transfer["sources"], key=lambda each: -each["weight"])
-    rows = words.source_rows({"sources": ordered[:_SOURCES_LISTED]})
-    if rest := ordered[_SOURCES_LISTED:]:
-        rows.append([f"{len(rest):,} more", "", f"{sum(each['weight'] for each in rest):.1%}"])
-    return table(rows, words.SOURCE_COLUMNS)
 
 
 def _regrets(result: Mapping[str, Any]) -> list[str]:

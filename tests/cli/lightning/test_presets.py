@@ -54,10 +54,13 @@ def test_fit_shows_a_bar_a_table_and_nothing_else(caplog):
     ended = run("fit --config bakery --trainer.max_epochs 1 --targets '{new: {store: 20}}'")
     assert {line[:9] for line in ended.err.splitlines() if line} == {"Training:"}
     assert not caplog.records
+    opening, rows, *_ = ended.out.split("\n\n")
+    assert opening.startswith("Trained for 1 epoch on real bakery sales, store 2, product 101.")
+    assert opening.endswith(f"divided by {pto.BakeryDataModule().demand_scale:.0f}.")
+    header, _, *cells = (row.split() for row in rows.splitlines())
+    assert header[3:] == ["score", "shift", "regret", "untrained", "constant", "distance"]
+    assert [row[:2] for row in cells] == [["(source)", "28"], ["new", "28"]]
     lines = ended.out.splitlines()
-    assert lines[0] == "Trained for 1 epoch on real bakery sales, store 2, product 101."
-    assert lines[2].split()[3:7] == ["score", "shift", "regret", "untrained"]
-    assert [line.split()[:2] for line in lines[4:6]] == [["(source)", "28"], ["new", "28"]]
     assert lines[-2] == "Saved in runs/bakery-1: last.ckpt, config.yaml, metrics.csv, pictures"
     assert run(lines[-1].removeprefix("Next: python -m ptotransfer")).status == 0
 

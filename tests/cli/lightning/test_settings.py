@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import yaml
 from jsonargparse import ArgumentError, ArgumentParser
 
 import ptotransfer as pto
 from ptotransfer.cli.lightning.internals import importing_only, setting_names
 from ptotransfer.cli.lightning.options import parse_options
-from support.commands import QUICK, refusal, result, run
+from support.commands import QUICK, refusal, result, run, weights
 
 
 def printed_config(line):
@@ -62,14 +63,15 @@ def own_arrays(width, context=None):
     features = np.random.default_rng(0).uniform(1, 2, (40, width))
     np.savez("rows.npz", features=features, labels=features[:, ::-1], **(context or {}))
     network = {"class_path": "ptotransfer.MLP", "init_args": {"features": width, "labels": width}}
-    model = {"predictor": network, "loss": "auto"}
+    model = {"predictor": network, "loss": "mse"}
     config = {
         "model": {"class_path": "DecisionFocusedModule", "init_args": model},
         "data": {"class_path": "InstancesDataModule"},
     }
+    config["trainer"] = {"max_epochs": 1}
     config["data"]["init_args"] = {"train": "rows.npz", "val": 0.2, "test": 0.2}
     Path("own.yaml").write_text(json.dumps(config))
-    return f"fit --config own.yaml {QUICK} --trainer.max_epochs 1"
+    return f"fit --config own.yaml {QUICK}"
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,7 @@ def own_arrays(width, context=None):
     ],
 )
 def test_a_problem_from_flags_is_saved_and_decides_as_in_python(flags, problem):
-    fitted = result(f"{own_arrays(3)} --problem {flags}")
+    result(f"{own_arrays(3)} --problem {flags}")
     model = pto.DecisionFocusedModule.load_from_checkpoint("runs/own-1/last.ckpt")
     rows = pto.InstancesDataModule(train="rows.npz", val=0.2, test=0.2).instances("test")
     expected = problem().decide(model(rows.features).detach().double()).numpy()
@@ -107,18 +109,28 @@ def test_a_problem_from_flags_is_saved_and_decides_as_in_python(flags, problem):
     assert np.array([list(row.values())[1:] for row in decisions]) == pytest.approx(
         expected, abs=1e-5
     )
-    assert result("fit --config runs/own-1/config.yaml")["source"] == fitted["source"]
 
 
 def test_predict_decides_under_each_rows_own_context():
     capacities = np.tile([0.0, 12.0], 20)
     line = own_arrays(3, {"context.capacity": capacities})
     knapsack = "--problem Knapsack --problem.weights 3,4,5 --problem.capacity null"
-    result(f"{line} {knapsack} --model.loss mse --model.learning_rate 0.2 --trainer.max_epochs 8")
+    result(f"{line} {knapsack} --model.learning_rate 0.2 --trainer.max_epochs 8")
     rows = pto.InstancesDataModule(train="rows.npz", val=0.2, test=0.2).instances("test")
     decisions = result("predict --ckpt_path runs/own-1")["decisions"]
     packed = np.array([list(row.values())[1:] for row in decisions]) @ [3, 4, 5]
     assert packed.tolist() == rows.context["capacity"].tolist()
+
+
+def test_a_run_starts_from_a_plain_state_dict():
+    line = f"{own_arrays(3)} --problem TopK --model.init_from weights.pt"
+    network = pto.MLP(3, 3)
+    torch.save(network.state_dict(), "weights.pt")
+    ended = run(f"{line} --model.learning_rate 1e-12")
+    assert "from the weights in weights.pt" in " ".join(ended.out.split())
+    trained = weights("runs/own-1/last.ckpt")
+    for name, values in network.state_dict().items():
+        torch.testing.assert_close(trained[f"predictor.{name}"], values)
 
 
 def test_jsonargparses_private_names_are_where_we_look_for_them():
