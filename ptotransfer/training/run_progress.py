@@ -50,7 +50,7 @@ class RunBar(ProgressBar):
             smoothing=0,
             ncols=columns,
             nrows=lines,
-            bar_format=f"{self.description + ':':<14}{{percentage:3.0f}}%|{{bar:20}}| "
+            bar_format=f"{self.description + ':':<14}{{percentage:3.0f}}%|{{bar:14}}| "
             "{elapsed}<{remaining}{postfix}",
         )
 
@@ -59,7 +59,7 @@ class RunBar(ProgressBar):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         regret = trainer.callback_metrics.get("val/regret")
-        score = "" if regret is None else f", validation regret {number(float(regret))}"
+        score = "" if regret is None else f", val/regret {number(float(regret))}"
         self._bar.set_postfix_str(f"epoch {trainer.current_epoch + 1}{score}", refresh=False)
 
     def on_train_end(self, *args: Any, **kwargs: Any) -> None:

@@ -216,7 +216,7 @@ class App(LightningCLI):
 
     def _plain(self, config: Any) -> Config:
         """Every class with all of its arguments, and the other settings that were changed."""
-        whole = yaml.safe_load(self.parser.dump(config, skip_unset=False))
+        whole = yaml.safe_load(self.parser.dump(config, skip_unset=False, skip_validation=True))
         # jsonargparse cannot find the defaults of a class whose arguments have no annotations.
         rest = config.clone()
         rest.problem = rest.model = rest.data = None

@@ -10,7 +10,7 @@ METHODS = {
     "transfer": "draws the sources' rows by their weights, mixed with the target's",
     "target alone": "the same model on the target's rows only, at its best validation epoch",
     "all pooled": "the same model on every row of the sources and the target alike",
-    "constant": "no model: always the one decision that is best on the target's training rows",
+    "constant": "the one decision that is best on the target's training rows, taken every time",
 }
 REGRET_NOTE = "Regret is what decisions lose, on average, against knowing the outcome."
 INTERVAL_NOTE = (
@@ -66,7 +66,9 @@ def verdict(comparison: Mapping[str, Any]) -> str:
 def weighing(transfer: Mapping[str, Any]) -> str:
     """How few rows the target has, and what the sources' scores and weights are."""
     rows = transfer["target_rows"]
-    target = f"The target has {rows['train']:,} rows to train on and {rows['val']:,} to validate on."
+    target = (
+        f"The target has {rows['train']:,} rows to train on and {rows['val']:,} to validate on."
+    )
     if not is_ranked(transfer):
         return f"{target} The sources were not ranked, and their rows were drawn by these weights:"
     return (

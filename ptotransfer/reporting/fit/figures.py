@@ -23,7 +23,7 @@ def draw_all(result: Mapping[str, Any]) -> dict[str, tuple[Figure, str]]:
         caption = "Regret on the target's test rows, with 95% intervals. Lower is better."
         drawn["comparison"] = _regrets(comparison), caption
     if transfer["curve"]:
-        caption = "Regret on the target's validation rows after each epoch."
+        caption = "Regret on the target's validation rows by epoch, ending with the model kept."
         drawn["training"] = _curves(result), caption
     count = len(transfer["sources"])
     which = f"the best {_SOURCES_DRAWN} of {count:,}" if count > _SOURCES_DRAWN else "the"

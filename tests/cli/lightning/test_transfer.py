@@ -132,7 +132,6 @@ def test_a_run_resumed_during_fine_tuning_ends_as_an_unbroken_one(compared):
     torch.testing.assert_close(weights("runs/new-store-2/last.ckpt"), unbroken)
 
 
-@pytest.mark.slow
 def test_two_processes_compare_and_print_once():
     settings = "--trainer.max_epochs 2 --trainer.devices 2 --data.test_size 9 --json"
     words = ["--config", "new-store", "--sources", "{a: {store: 2}}", *settings.split()]
