@@ -99,10 +99,10 @@ def deployment(name: str, folder: Path | None, seed: int, rows: int, targets: in
     """One case with so many held-out ``rows``, and ``targets`` of that size."""
     random = np.random.default_rng([seed, len(name)])
     if name == "Top-K":
-        return _topk(random, rows, targets)
+        return _topk(random, min(rows, 200), targets)
     if name == "Warcraft":
         rows = min(rows, 200)
-        problem, pool = pto.ShortestPath(), _maps(seed // 100, 8 * rows)
+        problem, pool = pto.ShortestPath(), _maps(seed // 100, 9 * rows)
     elif name == "inventory":
         data = pto.InventoryDataModule(shift_seed=seed, train_size=10 * rows, seed=seed)
         problem, pool = INVENTORY, data.instances("train")
@@ -111,11 +111,28 @@ def deployment(name: str, folder: Path | None, seed: int, rows: int, targets: in
         problem, pool = NEWSVENDOR, instances(table, table)
     rows, order = min(rows, len(pool) // 6), random.permutation(len(pool))
     train, held_out, rest = (pool.take(part) for part in np.split(order, [rows, 2 * rows]))
-    return Deployment(problem, trained(name, train), held_out, [*_tilts(rest, random, rows, targets)])
+    return Deployment(
+        problem, trained(name, train), held_out, [*_tilts(rest, random, rows, targets)]
+    )
 
 
-def trained(name: str, train: pto.Instances) -> Callable[[Tensor], Tensor]:
-    """The model of a task or a panel."""
+def task_rows(name: str, seed: int, count: int) -> tuple[pto.DecisionProblem, pto.Instances]:
+    """Generated rows of a task, in random order. A map's features are its tiles' colours."""
+    random = np.random.default_rng(seed)
+    if name == "Top-K":
+        return pto.TopK(k=1), _topk_rows(random, count)
+    if name == "inventory":
+        data = pto.InventoryDataModule(shift_seed=seed, train_size=count, seed=seed)
+        return INVENTORY, data.instances("train")
+    maps = _maps(seed // 100, count).take(random.permutation(count))
+    tiles = item_layout(maps.features.shape[1:], maps.labels.shape[1:]).describe(maps.features)
+    return pto.ShortestPath(), pto.Instances(
+        tiles[:, -3:].reshape(*maps.labels.shape, 3), maps.labels
+    )
+
+
+def trained(name: str, train: pto.Instances, degree: int = 1) -> Callable[[Tensor], Tensor]:
+    """The model of a task or a panel. That of an item is a polynomial of this ``degree``."""
     if name == "inventory":
         chances = least_squares(_with_products(train.features), train.labels)
         return lambda rows: torch.nn.functional.normalize(
@@ -124,7 +141,12 @@ def trained(name: str, train: pto.Instances) -> Callable[[Tensor], Tensor]:
     if name not in TASKS:
         return ordering(train)
     shape = train.labels.shape[1:]
-    describe = item_layout(train.features.shape[1:], shape).describe
+    layout = item_layout(train.features.shape[1:], shape)
+
+    def describe(rows: Tensor) -> Tensor:
+        items = layout.describe(rows)
+        return torch.cat([items**power for power in range(1, degree + 1)], dim=1)
+
     item = least_squares(describe(train.features), train.labels.reshape(-1, 1))
     lowest = 0.5 if name == "Warcraft" else -torch.inf
     return lambda rows: item(describe(rows)).reshape(-1, *shape).clamp(min=lowest)
@@ -144,13 +166,17 @@ def _tilts(
 
 
 def _topk(random: np.random.Generator, rows: int, targets: int) -> Deployment:
-    def draw(low: float = 1.0, high: float = 1.0) -> pto.Instances:
-        items = np.sort(2 * random.beta(low, high, (min(rows, 200), 50)) - 1)
-        utility = cubic_utility(items, 0.65) + random.normal(0, 0.5, items.shape)
-        return pto.Instances(items[..., None], utility)
+    shapes = [(1, 1), (1, 1), *random.uniform(0.8, 2.0, (targets, 2))]
+    train, held_out, *shifted = (_topk_rows(random, rows, *shape) for shape in shapes)
+    return Deployment(pto.TopK(k=1), trained("Top-K", train), held_out, shifted)
 
-    shifted = [draw(*random.uniform(0.8, 2.0, 2)) for _ in range(targets)]
-    return Deployment(pto.TopK(k=1), trained("Top-K", draw()), draw(), shifted)
+
+def _topk_rows(
+    random: np.random.Generator, rows: int, low: float = 1, high: float = 1
+) -> pto.Instances:
+    items = np.sort(2 * random.beta(low, high, (rows, 50)) - 1)
+    utility = cubic_utility(items, 0.65) + random.normal(0, 0.5, items.shape)
+    return pto.Instances(items[..., None], utility)
 
 
 @cache

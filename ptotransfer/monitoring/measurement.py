@@ -71,7 +71,7 @@ class Measurement:
     target: Sample
     baseline_regret: float | None = None
     distance: Distance | None = None
-    shift: float = math.nan
+    shift: Distance | None = None
     score: float = math.nan
     pairs: tuple[MatchedPair, ...] = ()
     predictions: Tensor | None = None
@@ -97,13 +97,14 @@ class Measurement:
         return {
             "instances": len(target),
             "score": self.score if labelled else None,
-            "shift": self.shift,
+            "shift": math.nan if self.shift is None else self.shift.value,
             **(estimate if self.estimable else dict.fromkeys(estimate)),
             "regret": None if target.labels is None else regret,
             "baseline_regret": self.baseline_regret,
             "distance": math.nan if fixed is None else fixed.value,
             "model_distance": math.nan if moving is None else moving.value,
             "shares": None if fixed is None else fixed.shares._asdict(),
+            "shift_shares": None if self.shift is None else self.shift.shares._asdict(),
             "notes": [*(fixed.notes if fixed else ()), *self.notes, *found.notes],
         }
 
@@ -207,7 +208,7 @@ class MonitoredTarget:
             _with_decisions(target, self._rows),
             baseline_regret=baseline,
             distance=distance,
-            shift=shift.value,
+            shift=shift,
             score=score,
             pairs=_costly(distance, known, source.compared, self._compared),
             notes=notes,

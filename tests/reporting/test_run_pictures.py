@@ -111,7 +111,8 @@ def test_every_task_is_drawn_with_or_without_labels(task, rows, labelled):
 def test_a_targets_bar_is_split_by_its_shares():
     row = {"target": "a", **reading_of("orders")[0].to_dict()}
     widths = [bars.datavalues[0] for bars in draw_targets([row]).axes[0].containers]
-    assert widths == pytest.approx([share * row["distance"] for share in row["shares"].values()])
+    assert widths == pytest.approx([share * row["shift"] for share in row["shift_shares"].values()])
+    assert row["shift"] != pytest.approx(row["distance"])
 
 
 def test_a_failed_reading_still_has_its_overview():

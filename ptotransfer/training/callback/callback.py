@@ -122,8 +122,9 @@ class DecisionDistanceCallback(lightning.pytorch.Callback, pytorch_lightning.Cal
 
         The keys are ``target``, ``instances``, each figure that is logged, ``baseline_regret`` (of
         always taking the source's best single decision), ``estimated_low`` and ``estimated_high``
-        (a 90% interval), ``uncovered`` (the share of rows unlike every held-out one), ``shares``
-        and ``notes``. A figure that does not apply is ``None``, and one that failed is NaN.
+        (a 90% interval), ``uncovered`` (the share of rows unlike every held-out one), each
+        term's ``shares`` of the distance and ``shift_shares``, and ``notes``. A figure that does
+        not apply is ``None``, and one that failed is NaN.
         """
         return next(reversed(self._history.values()), [])
 

@@ -16,12 +16,13 @@ from matplotlib.image import imread
 
 import ptotransfer as pto
 from ptotransfer.cli.main import main
+from ptotransfer.monitoring.measurement import FIGURES
 from ptotransfer.reporting.run.workspace import build_workspace
 from ptotransfer.resources import shipped
 from support import project
 from support.wandb_runs import OfflineRun, offline
 
-BLIND = "no/labels $1$"
+BLIND = "no/labels $1.5$"
 
 
 @pytest.fixture(scope="module")
@@ -53,11 +54,21 @@ def test_curves_shares_and_summaries(trained):
         assert run.summary[f"share/north/{term}"] == share
     assert sum(run.summary[f"model_share/north/{t}"] for t in north["shares"]) == pytest.approx(1)
     assert f"regret/{BLIND}" not in run.keys
+    assert run.summary["mean_score"] == north["score"]
+
+
+def test_a_dot_in_a_name_keeps_its_summaries(trained):
+    run, (_, blind) = trained.run, trained.results
+    summary = {key.replace("\\", ""): value for key, value in run.summary.items()}
+    for figure in ("estimated_regret", "model_distance"):
+        assert summary[f"{figure}/{BLIND}"].keys() == {"min", "last"}
+        assert summary[f"{figure}/{BLIND}"]["last"] == pytest.approx(blind[figure])
+    assert summary[f"estimated_high/{BLIND}"] == blind["estimated_high"]
 
 
 def test_tables(trained):
     for row, expected in zip(trained.run.table("tables/targets"), trained.results, strict=True):
-        for key in ("target", "instances", "distance", "model_distance", "regret"):
+        for key in ("target", "instances", *FIGURES):
             assert row[key] == expected[key]
         assert row["labels_share"] == expected["shares"]["labels"]
     pairs = [row for row in trained.run.table("tables/pairs") if row["target"] == BLIND]
@@ -71,7 +82,7 @@ def test_tables(trained):
 
 def test_the_same_pictures_lie_beside_the_csv_log(trained):
     summary, folder = trained.run.summary, trained.csv / "pictures"
-    names = ["-north", "-no%2Flabels %241%24"]
+    names = ["-north", "-no%2Flabels %241.5%24"]
     kinds = {"targets": [""], "curves": [""], "decisions": names, "pairs": names}
     assert summary["pictures/decisions.captions"] == ["north", BLIND]
     assert len(list(folder.iterdir())) == 6
