@@ -24,7 +24,6 @@ _REFERENCE = 12
 _RATE = 0.05
 _RISE = 1.5
 _TASK_ROWS = 100
-_MOST_WATCHED = 20
 
 Shift = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 """From features and labels to shifted ones."""
@@ -69,7 +68,7 @@ def run(quick: bool, panels: Path | None = None, first_seed: int = 100) -> Itera
 
 
 def stream(name: str, panels: Path | None, seed: int) -> Stream:
-    """For real data, the model learns from half of the domains and is watched on others."""
+    """For real data, the model learns from half of the domains and is watched on the rest."""
     random = np.random.default_rng(seed)
     if name in cases.TASKS:
         problem, rows = cases.task_rows(name, seed, (_REFERENCE + 6) * _TASK_ROWS)
@@ -77,8 +76,8 @@ def stream(name: str, panels: Path | None, seed: int) -> Stream:
         times, window = np.arange(len(rows)), _TASK_ROWS
     else:
         problem, table = cases.NEWSVENDOR, cases.series(name, panels)
-        known, others = np.array_split(random.permutation(table["domain"].unique()), 2)
-        learnt, table = (table[table["domain"].isin(d)] for d in (known, others[:_MOST_WATCHED]))
+        halves = np.array_split(random.permutation(table["domain"].unique()), 2)
+        learnt, table = (table[table["domain"].isin(half)] for half in halves)
         train, rows = cases.instances(learnt, learnt), cases.instances(table, learnt)
         times = np.unique(table["date"], return_inverse=True)[1]
         window = min((times.max() + 1) // (_REFERENCE + 3), 28)

@@ -78,7 +78,8 @@ def estimate_regret(
     """Estimate a model's mean regret on a target that has no labels, or only some.
 
     Each target row takes the regrets of the source rows that resemble it, in features, context
-    and predictions. A regression corrects for the differences that remain.
+    and predictions. A regression corrects for the differences that remain. A row that resembles
+    none is matched by its predictions alone.
 
     Args:
         source: Labelled rows that the model was not trained on. At least 10.
@@ -138,9 +139,17 @@ class PreparedRows(NamedTuple):
 
 
 class ModelErrors(NamedTuple):
-    """One model's regrets on the source, and what turns its predictions into a few columns."""
+    """One model's regrets on the source.
+
+    Attributes:
+        carrier: Matches rows by all that describes them.
+        by_outputs: Matches them by the model's outputs alone. Where a row is unlike every source
+            row, as in a new season, that guesses far better than extrapolating in each feature.
+        reduce: Turns the model's predictions into a few columns.
+    """
 
     carrier: RegretCarrier
+    by_outputs: RegretCarrier
     reduce: Callable[[Tensor], Tensor]
 
 
@@ -187,30 +196,25 @@ class RegretEstimator:
                     labelled = _solved(replace(rows, labels=given), self.problem)
         return PreparedRows(target, self._describer.describe(target), known, labelled)
 
-    def _descriptors(self, described: Described, outputs: Tensor, decisions: Tensor) -> Tensor:
-        """Rows' whole descriptions ``(m, d)``, given a model's ``outputs`` as a few columns."""
-        if described.simulation is None:
-            return torch.cat([described.columns, outputs], dim=1)
-        simulated = self._describer.simulated_regrets(described.simulation, decisions)
-        return torch.cat([described.columns, simulated[:, None]], dim=1)
-
     def fit(self, outputs: ModelOutputs) -> ModelErrors:
         """The errors of a model with these outputs on the source."""
-        predictions, decisions = outputs
-        source, reduce = self.source, reduction(predictions, _OUTPUT_COLUMNS)
-        descriptors = self._descriptors(self._described, reduce(predictions), decisions)
-        regrets = _regrets(self.problem, decisions, source)
-        return ModelErrors(RegretCarrier(descriptors, regrets, row_masses(source)), reduce)
+        reduce = reduction(outputs.predictions, _OUTPUT_COLUMNS)
+        own = self._output_columns(self._described, outputs, reduce)
+        known = _regrets(self.problem, outputs.decisions, self.source), row_masses(self.source)
+        whole = torch.cat([self._described.columns, own], dim=1)
+        return ModelErrors(RegretCarrier(whole, *known), RegretCarrier(own, *known), reduce)
 
     def estimate(
         self, errors: ModelErrors, target: PreparedRows, outputs: ModelOutputs
     ) -> RegretEstimate:
         """The estimate for the same model, which has these outputs on the target."""
-        predictions, decisions = outputs
-        descriptors = self._descriptors(target.described, errors.reduce(predictions), decisions)
-        masses, known = row_masses(target.instances), target.known
+        own = self._output_columns(target.described, outputs, errors.reduce)
+        masses, known, decisions = row_masses(target.instances), target.known, outputs.decisions
         open_masses = masses * ~known
-        carried = errors.carrier.carry(descriptors, open_masses)
+        carried = errors.carrier.carry(torch.cat([target.described.columns, own], 1), open_masses)
+        if not carried.covered.all():
+            guesses = errors.by_outputs.carry(own, open_masses).regrets
+            carried = carried._replace(regrets=carried.regrets.where(carried.covered, guesses))
         guessed = float((open_masses * ~carried.covered) @ carried.regrets)
         noise = float(open_masses.square() @ carried.variances)
         value = float(open_masses @ carried.regrets)
@@ -234,6 +238,14 @@ class RegretEstimator:
             )
         ends = (settled + each for each in (value, low, high))
         return RegretEstimate(*ends, uncovered, errors.carrier.mean, int(known.sum()), tuple(notes))
+
+    def _output_columns(
+        self, described: Described, outputs: ModelOutputs, reduce: Callable[[Tensor], Tensor]
+    ) -> Tensor:
+        """What a model makes of some rows, in a few columns: for items, its simulated regret."""
+        if described.simulation is None:
+            return reduce(outputs.predictions)
+        return self._describer.simulated_regrets(described.simulation, outputs.decisions)[:, None]
 
 
 def row_masses(rows: Instances) -> Tensor:

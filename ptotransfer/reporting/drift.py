@@ -18,7 +18,7 @@ def drift_text(report: "DriftReport") -> str:
     opening = (
         f"The reference runs from {'' if unit == 'dates' else 'row '}{first} to {last}, with a "
         f"mean regret of {number(report.reference_regret)}. A window has {report.window:,} {unit}, "
-        f"and with no shift {percent(report.false_alarm_rate)} of windows raise an alarm."
+        f"and with no shift at most {percent(report.false_alarm_rate)} of windows raise an alarm."
     )
     if len(report.windows) > _MOST_WINDOWS:
         opening += f" These are the last {_MOST_WINDOWS} of {len(report.windows):,}."
@@ -70,7 +70,7 @@ def _causes(window: "DriftWindow") -> list[str]:
     causes = []
     if window.shift == "labels":
         causes.append("No shift in the features explains that, so the labels have changed.")
-    elif moved[True]:
+    if moved[True]:
         causes.append(f"What moved, and changes decisions: {moved[True]}.")
     elif window.shift == "decisions":
         causes.append("The decisions have moved, though no single column accounts for it.")

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import dates
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from ptotransfer.reporting.drift import headline
 from ptotransfer.reporting.run.decisions import finish
-from ptotransfer.reporting.style import BLUE, GRAY, INK, ORANGE, RED, figure
+from ptotransfer.reporting.style import BLUE, GRAY, GREEN, INK, ORANGE, PINK, RED, figure
 from ptotransfer.reporting.text import cell
 
 if TYPE_CHECKING:
@@ -21,19 +22,20 @@ _LONGEST_NAME = 24
 
 
 def draw_timeline(report: "DriftReport") -> Figure:
-    """A panel for regret, one for the decisions' shift, and a row for each column that moved."""
+    """A panel for regret, one for errors and decisions, and a row for each column that moved."""
     counts = Counter(each.column for window in report.windows for each in window.columns)
     names = [name for name, _ in counts.most_common(_MOST_COLUMNS)]
     heights = [2.6, 1.5, *([0.25 + 0.22 * len(names)] if names else [])]
     with figure(9.0, 1.7 + sum(heights)) as drawn:
         panels = drawn.subplots(len(heights), sharex=True, height_ratios=heights)
         _regrets(panels[0], report)
-        _decisions(panels[1], report)
+        _shifts(panels[1], report)
         if names:
             _columns(panels[2], report, names)
-        start, stop = _places([report.reference[0].start, report.reference[-1].end])
         for axes in panels:
-            axes.axvspan(start, stop, color=GRAY, alpha=0.12, lw=0, label="reference", zorder=0)
+            _shade(axes, report.reference[0].start, report.reference[-1].end, GRAY, "reference")
+            for window in (each for each in report.windows if each.alarm):
+                _shade(axes, window.start, window.end, RED, "alarm")
         if isinstance(report.windows[0].start, str):
             locator = dates.AutoDateLocator()
             panels[-1].xaxis.set(
@@ -51,23 +53,24 @@ def _regrets(axes: Any, report: "DriftReport") -> None:
     middles, estimates = _middles(report.windows), _values(report.windows, "estimated_regret")
     axes.vlines(middles, low, high, color=BLUE, alpha=0.3, lw=4)
     axes.plot(middles, estimates, "_", color=BLUE, ms=9, mew=2, label="estimate, 90% interval")
-    _figures(axes, report, "regret", "regret", report.regret_limit)
-    axes.set_title("Mean regret")
+    _curve(axes, report, "regret", INK, "regret")
+    _limit(axes, report.regret_limit, "Mean regret")
 
 
-def _decisions(axes: Any, report: "DriftReport") -> None:
-    _figures(axes, report, "decision_shift", "decisions", 1.0)
-    axes.set_title("How far the decisions have moved, which judges a window without labels")
+def _shifts(axes: Any, report: "DriftReport") -> None:
+    _curve(axes, report, "error_shift", PINK, "errors")
+    _curve(axes, report, "decision_shift", GREEN, "decisions")
+    _limit(axes, 1.0, "How far the prediction errors and the decisions have moved")
 
 
-def _figures(axes: Any, report: "DriftReport", key: str, test: str, limit: float) -> None:
-    """One figure over the reference and the windows, with the alarms that its test raised."""
+def _curve(axes: Any, report: "DriftReport", key: str, color: str, label: str) -> None:
     for part in (report.reference, report.windows):
-        axes.plot(_middles(part), _values(part, key), ".-", color=INK, lw=1, label="measured")
-    if alarms := [each for each in report.windows if each.alarm and each.test == test]:
-        axes.plot(_middles(alarms), _values(alarms, key), "o", color=RED, ms=8, label="alarm")
+        axes.plot(_middles(part), _values(part, key), ".-", color=color, lw=1.2, label=label)
+
+
+def _limit(axes: Any, limit: float, title: str) -> None:
     axes.axhline(limit, color=RED, ls="--", lw=1, label="limit")
-    axes.set_ylim(0, 1.08 * max(axes.dataLim.y1, limit) or 1)
+    axes.set(title=title, ylim=(0, 1.08 * max(axes.dataLim.y1, limit) or 1))
 
 
 def _columns(axes: Any, report: "DriftReport", names: Sequence[str]) -> None:
@@ -83,6 +86,12 @@ def _columns(axes: Any, report: "DriftReport", names: Sequence[str]) -> None:
     axes.set_yticks(range(len(names)), [cell(name)[:_LONGEST_NAME] for name in names])
     axes.set(title="Columns that moved", ylim=(len(names) - 0.4, -0.6))
     axes.use_sticky_edges = False
+
+
+def _shade(axes: Any, start: Any, end: Any, color: str, label: str) -> None:
+    # Opaque, since the last window may overlap the one before.
+    pale = 0.87 + 0.13 * np.array(to_rgb(color))
+    axes.axvspan(*_places([start, end]), facecolor=pale, edgecolor=pale, label=label, zorder=0)
 
 
 def _values(windows: Sequence[Any], key: str) -> np.ndarray:

@@ -64,7 +64,11 @@ def test_it_says_how_much_of_the_target_the_source_does_not_cover():
 def test_a_few_labels_correct_what_features_cannot_show():
     features, demand = shop(1, 300, bias=10)
     some = np.where(np.arange(300)[:, None] < 30, demand, np.nan)
-    blind, corrected, truth = estimate(features), estimate(features, labels=some), regret(features, demand)
+    blind, corrected, truth = (
+        estimate(features),
+        estimate(features, labels=some),
+        regret(features, demand),
+    )
     assert blind.high < truth / 4
     assert corrected.value == pytest.approx(truth, rel=0.1)
     assert corrected.low < truth < corrected.high
@@ -125,7 +129,9 @@ def test_rows_of_items_are_told_apart_by_their_items():
 
     spreads = np.linspace(0.1, 2, 300)[:, None, None]
     problem, close = pto.TopK(k=1), rows(1, 300, 0.2)
-    found = pto.estimate_regret(rows(0, 300, spreads), pto.Instances(close.features), problem, lambda x: x)
+    found = pto.estimate_regret(
+        rows(0, 300, spreads), pto.Instances(close.features), problem, lambda x: x
+    )
     truth = float(problem.regret(close.features[..., 0], close.labels).mean())
     assert found.value == pytest.approx(truth, rel=0.2)
     assert found.source_regret < 0.6 * truth

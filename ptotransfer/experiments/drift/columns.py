@@ -39,11 +39,12 @@ class ColumnTests:
     ) -> None:
         self._reference, self._later = reference, later
         self._moved: list[dict[str, float]] = [{} for _ in range(len(windows))]
-        for name, column in reference.columns.items():
-            before, after = (column.of(side.instances.features) for side in (reference, later))
+        values = [_values(side) for side in (reference, later)]
+        for name, before in values[0].items():
+            after = values[1][name]
             usual, seen = distribution_shifts(before, after, blocks, windows)
             found = UsualRange.of(usual, count)
-            limit = max(found.limit(rate / len(reference.columns)), found.largest)
+            limit = max(found.limit(rate / len(values[0])), found.largest)
             deviation = before[: _MOST_ROWS * 8].flatten(0, -2).double().std(dim=0, correction=0)
             for index in np.flatnonzero(seen > limit):
                 self._moved[index][name] = float(seen[index]) / (float(deviation.sum()) or 1.0)
@@ -66,15 +67,15 @@ class ColumnTests:
         actual = problem.objective(decisions, predictions, context=context)
         found = []
         for name in sorted(sizes, key=sizes.__getitem__, reverse=True)[:_MOST_TRIED]:
+            means = _mean(self._reference, name, slice(None)), _mean(self._later, name, rows)
+            if name not in window.columns:  # context, under another of which a decision may fail
+                found.append(ColumnShift(name, sizes[name], None, True, *means))
+                continue
             _, otherwise = window.decide(window.numbers, self._undone(features, name, random))
             values = problem.objective(otherwise, predictions, context=context)
             effect = float((values - actual).abs().mean())
-            means = (
-                self._mean(self._reference, name, slice(None)),
-                self._mean(self._later, name, rows),
-            )
             found.append(ColumnShift(name, sizes[name], effect, effect > MATERIAL * regret, *means))
-        return tuple(sorted(found, key=lambda shift: -shift.effect))
+        return tuple(sorted(found, key=lambda c: -np.inf if c.effect is None else -c.effect))
 
     def _undone(self, features: Tensor, name: str, random: np.random.Generator) -> Tensor:
         """``features`` with one column distributed as in the reference. A number keeps its rank."""
@@ -91,9 +92,17 @@ class ColumnTests:
         values.copy_(drawn.reshape(values.shape))
         return features
 
-    def _mean(self, period: Period, name: str, rows: np.ndarray | slice) -> float | None:
-        if period.shown is None:
-            return float(period.columns[name].of(period.instances.features)[rows].double().mean())
-        if name not in period.shown or np.isnan(values := period.shown[name][rows]).all():
-            return None
-        return float(np.nanmean(values))
+
+def _values(period: Period) -> dict[str, Tensor]:
+    """Each column of the features and each entry of the context, its inputs along the last axis."""
+    rows = period.instances
+    context = {name: each.reshape(len(rows), -1) for name, each in (rows.context or {}).items()}
+    return context | {name: column.of(rows.features) for name, column in period.columns.items()}
+
+
+def _mean(period: Period, name: str, rows: np.ndarray | slice) -> float | None:
+    if period.shown is None or name not in period.columns:
+        return float(_values(period)[name][rows].double().mean())
+    if name not in period.shown or np.isnan(values := period.shown[name][rows]).all():
+        return None
+    return float(np.nanmean(values))

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ptotransfer.adaptation.bundle import Bundle
+from ptotransfer.adaptation.bundle import Bundle, read_recent
 from ptotransfer.distance.sample import Sample, scaled_rows
 from ptotransfer.errors import InputError, numbered, option
 from ptotransfer.experiments.drift.periods import Decide, Period, array_period, table_period
@@ -49,8 +49,6 @@ class Deployment(NamedTuple):
 
 def bundle_deployment(bundle: Bundle, options: TableOptions, history: Any) -> Deployment:
     """A bundle, which decides as its ``predict`` would with this ``history``."""
-    from ptotransfer.adaptation.bundle import read_recent
-
     contents = bundle.contents
     recent = None if history is None else read_recent(contents, history, options.file)
 

@@ -167,6 +167,10 @@ def comparable(
     shaped_like(
         later.instances.features, reference.instances.features, "The features", "the reference's"
     )
+    names = [sorted(side.instances.context or ()) for side in (reference, later)]
+    if names[0] != names[1]:
+        fault = f"The reference's context has {names[0]}, and that of the later rows {names[1]}."
+        raise InputError(fault, argument="reference", remedy="Give both the same entries.")
     kept, notes = has_labels(reference.labels).numpy(), []
     if reference.dated and trained is not None and (seen := reference.times <= trained).any():
         if len(np.unique(reference.times[kept & ~seen])) >= _ENOUGH_TIMES:

@@ -20,15 +20,16 @@ class ColumnShift:
     Attributes:
         column: Its name.
         size: How far its values have moved, in the reference's standard deviations.
-        effect: By how much that changes the decisions' objective, on average.
-        changes_decisions: Whether the effect is over a quarter of the reference's regret.
+        effect: By how much that changes the decisions' objective, on average. Context has none.
+        changes_decisions: Whether the effect is over a quarter of the reference's regret. Context
+            always counts as changing them.
         reference_mean: Its mean in the reference, if it is one number a row or item.
         mean: Its mean in the window.
     """
 
     column: str
     size: float
-    effect: float
+    effect: float | None
     changes_decisions: bool
     reference_mean: float | None
     mean: float | None
@@ -54,7 +55,8 @@ class DriftWindow:
         estimated_low: With ``estimated_high``, its 90% interval.
         estimated_high: The upper end.
         uncovered: The share of rows that are unlike every row of the reference.
-        decision_shift: How far the decisions have moved, where 1 is the limit for an alarm.
+        error_shift: With labels, how far the prediction errors have moved. The limit is 1.
+        decision_shift: How far the decisions have moved. The limit is 1.
         columns: Those that have moved, the most consequential first.
         domains: After an alarm for regret, the domains in which it rose most, if there are several.
     """
@@ -72,6 +74,7 @@ class DriftWindow:
     estimated_low: float
     estimated_high: float
     uncovered: float
+    error_shift: float | None
     decision_shift: float
     columns: tuple[ColumnShift, ...]
     domains: tuple[str, ...] = ()
@@ -79,11 +82,12 @@ class DriftWindow:
 
 @dataclass(frozen=True)
 class ReferenceBlock:
-    """One window of the reference, with its mean regret and its decisions' shift."""
+    """One window of the reference, with its figures as in a `DriftWindow`."""
 
     start: str | int
     end: str | int
     regret: float
+    error_shift: float
     decision_shift: float
 
 
@@ -95,7 +99,7 @@ class DriftReport:
         windows: From earliest to latest.
         reference: The reference's own blocks.
         reference_regret: The mean regret there.
-        regret_limit: The mean regret above which a window raises an alarm.
+        regret_limit: The mean regret above which a window raises an alarm, whatever its errors.
         window: How many dates, or rows, a window has.
         false_alarm_rate: The share of windows that raise an alarm with no shift.
         notes: Sentences on anything that the reader should know.

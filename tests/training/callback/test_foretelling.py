@@ -72,14 +72,18 @@ def test_scales_apply_to_both_distances_and_not_to_the_shift(scales):
 
 @pytest.mark.parametrize("where", ["validation", "held_out", "source", "late validation"])
 def test_the_estimate_is_that_of_the_function_on_the_held_out_rows(where):
-    options = {"held_out": {"held_out": UNSEEN}, "source": {"source": project.Data()}}.get(where, {})
+    options = {"held_out": {"held_out": UNSEEN}, "source": {"source": project.Data()}}.get(
+        where, {}
+    )
     callback, model = watching(X, **options), project.Model()
     late = {"check_val_every_n_epoch": 2, "num_sanity_val_steps": 0} if "late" in where else {}
     trainer = project.trainer(callback, max_epochs=2, **late)
     trainer.fit(model, loader(), loader(UNSEEN if "validation" in where else TARGET))
     expected = estimate(model, project.rows(24, seed=1) if where == "source" else UNSEEN)
     (row,) = callback.results
-    assert float(trainer.callback_metrics["estimated_regret/north"]) == pytest.approx(expected.value)
+    assert float(trainer.callback_metrics["estimated_regret/north"]) == pytest.approx(
+        expected.value
+    )
     assert (row["estimated_low"], row["estimated_high"], row["uncovered"]) == pytest.approx(
         (expected.low, expected.high, expected.uncovered)
     )
@@ -127,7 +131,10 @@ def test_context_reaches_every_figure(count):
         return *project.rows(count, shift, seed), {"capacity": capacity}
 
     def batches(x, y, context):
-        return DataLoader([(*row[:2], {"capacity": row[2]}) for row in zip(x, y, *context.values(), strict=True)], 32)
+        return DataLoader(
+            [(*row[:2], {"capacity": row[2]}) for row in zip(x, y, *context.values(), strict=True)],
+            32,
+        )
 
     (xs, ys, known), (xt, yt, context) = days(0, 0), days(1, 1)
     callback = watching(batches(xt, yt, context), problem=problem)
@@ -149,7 +156,10 @@ def sales():
     sun = np.random.default_rng(0).uniform(0.5, 1.5, (2, 60))
     stores = (("large", 400, sun[0]), ("small", 40, sun[1]))
     return pd.concat(
-        [pd.DataFrame({"store": s, "date": dates, "sun": x, "demand": k * x}) for s, k, x in stores],
+        [
+            pd.DataFrame({"store": s, "date": dates, "sun": x, "demand": k * x})
+            for s, k, x in stores
+        ],
         ignore_index=True,
     )
 
@@ -166,7 +176,9 @@ def test_scaled_labels_are_solved_and_scored_in_the_users_units():
     project.trainer(callback).fit(Fixed(lambda x: 1 + 0 * x), source)
     demand = table["demand"].to_numpy()[93:111, None]  # the small store's validation rows
     orders = np.full_like(demand, target.label_scales["small"])
-    assert callback.results[0]["regret"] == pytest.approx(problem.regret(orders, demand).mean(), rel=1e-4)
+    assert callback.results[0]["regret"] == pytest.approx(
+        problem.regret(orders, demand).mean(), rel=1e-4
+    )
     assert callback.results[0]["score"] < callback.results[0]["regret"] / 2
 
 
@@ -242,7 +254,9 @@ def test_other_targets_are_measured_after_the_run_and_leave_its_results_alone():
     callback = watching()
     trainer = fit(callback)
     before = callback.results
-    same, other = measure_targets(callback, trainer, {"north": loader(TARGET), "b": project.Data()}, "test")
+    same, other = measure_targets(
+        callback, trainer, {"north": loader(TARGET), "b": project.Data()}, "test"
+    )
     assert same == before[0]
     assert other["distance"] == pytest.approx(distance(target=project.rows(seed=2)))
     assert callback.results is before
