@@ -46,8 +46,13 @@ class _Clock(lightning.Callback):
 
 
 def run(quick: bool) -> list[Row]:
+    return [*_rows(quick, labelled=True), *([] if quick else _rows(quick, labelled=False))]
+
+
+def _rows(quick: bool, *, labelled: bool) -> list[Row]:
     maps, watched, epochs = (70, 10, 2) if quick else (1000, 100, 4)
     target = pto.WarcraftDataModule(shift_seed=1, val_size=watched, seed=1)
+    target = target.instances("val") if labelled else target.instances("val").features
     callback, clock = pto.DecisionDistanceCallback({"shifted": target}), _Clock()
     logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.ERROR)
     with (
@@ -59,7 +64,7 @@ def run(quick: bool) -> list[Row]:
         clock.timed(MonitoredTarget, "measure", "transport"),
     ):
         data = pto.WarcraftDataModule(train_size=maps, val_size=watched)
-        data.instances("train"), target.instances("val")  # generating maps is not the callback's
+        data.instances("train"), data.instances("val")  # generating maps is not the callback's
         lightning.Trainer(
             accelerator="cpu",
             max_epochs=epochs,
@@ -69,7 +74,8 @@ def run(quick: bool) -> list[Row]:
             enable_progress_bar=False,
             enable_model_summary=False,
         ).fit(pto.WarcraftModule(network="resnet", seed=0), data)
-    assert callback.results[0]["model_distance"] > 0, "a failed measurement would look fast"
+    last = callback.results[0]["regret" if labelled else "estimated_regret"]
+    assert last > 0, "a failed measurement would look fast"
     later = clock.epochs[2:]
     alone = median(epoch["epoch"] - epoch["all"] for epoch in later)
 
@@ -80,8 +86,9 @@ def run(quick: bool) -> list[Row]:
     def each(part: str) -> float:
         return median(epoch[part] for epoch in later)
 
+    kind = f"a target of {watched}" + ("" if labelled else " without labels")
     return [
-        row(f"Callback, each epoch: ResNet, {maps:,} maps, a target of {watched}", each("all")),
+        row(f"Callback, each epoch: ResNet, {maps:,} maps, {kind}", each("all")),
         row("… of which prediction", each("prediction")),
         row("… of which decisions and transport", each("transport")),
         row("Callback, once before the first epoch", clock.epochs[0]["start"]),

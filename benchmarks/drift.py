@@ -51,7 +51,7 @@ class Stream:
 def run(quick: bool, panels: Path | None = None, first_seed: int = 100) -> Iterator[Row]:
     """Seeds below 100 were used in development, and are not reported."""
     names = ("homes", "inventory") if quick else (*cases.real_names(panels), *cases.TASKS)
-    models, shuffles = (1, 2) if quick else (4, 15)
+    models = 1 if quick else 5
     found = []
     with threads(1):
         for name in names:
@@ -59,11 +59,12 @@ def run(quick: bool, panels: Path | None = None, first_seed: int = 100) -> Itera
                 random = np.random.default_rng([seed, len(name)])
                 watched = stream(name, panels, seed)
                 shifts = shifts_of(watched, random)
+                shuffles = 2 if quick else 10 if watched.features.ndim == 2 else 4  # items are slow
                 found += [{"data": name, **trial(watched, shifts, random)} for _ in range(shuffles)]
-    results = pd.DataFrame(found).set_index("data")
+    results = pd.DataFrame(found).groupby("data", sort=False).mean()
     for scenario in results.columns.str.removeprefix("KS ").unique():
-        for name, part in [("all", results), *results.groupby("data", sort=False)]:
-            ours, peer = part[scenario].mean(), part[f"KS {scenario}"].mean()
+        for name, part in [("all", results.mean()), *results.iterrows()]:
+            ours, peer = part[scenario], part[f"KS {scenario}"]
             yield Row(f"{scenario}: {name}", f"{ours:.1%}", f"{peer:.1%} (KS on each column)")
 
 

@@ -126,7 +126,7 @@ def test_a_checkpoint_reads_a_table_as_it_was_trained_to_and_decides_in_its_unit
 
 def test_a_checkpoint_reads_arrays():
     rows = sales()[:224]
-    features, labels = rows[["sun", "moon"]].to_numpy("f4"), rows[["demand"]].to_numpy("f4")
+    features, labels = rows[["sun", "moon"]].to_numpy("f4"), np.array(rows[["demand"]], "f4")
     module = trained(pto.InstancesDataModule(pto.Instances(features, labels)))
     labels[200:] = np.nan
     np.savez("rows.npz", features=features, labels=labels)

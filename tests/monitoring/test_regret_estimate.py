@@ -35,11 +35,11 @@ def estimate(features, source=HELD_OUT, **options):
 
 @pytest.mark.parametrize(("low", "high"), [(1, 1.5), (2.5, 3)])
 def test_it_follows_a_shift_in_features(low, high):
-    found = estimate(shop(1, 400, low, high)[0])
+    found = estimate(shop(1, 400, low, high)[0], pto.Instances(*shop(0, 2000)))
     expected = 1.25 * (high**3 - low**3) / (3 * (high - low))  # 1.25 size², averaged
     assert float(found) == pytest.approx(expected, rel=0.15)
     assert found.low < expected < found.high
-    assert found.source_regret == pytest.approx(regret(*shop(0, 500)))
+    assert found.source_regret == pytest.approx(regret(*shop(0, 2000)))
     assert found.uncovered < 0.05
     assert found.labelled == 0
     assert "cannot see a change in the labels alone" in found.notes[0]

@@ -179,7 +179,8 @@ class _Tests:
         else:
             alarm = p_value < self._rate or estimate.low > self.regret_limit
         shift: Shift = "harmless" if columns else "none"
-        explained = decision_shift > 1 or estimate.low > self.regret_limit
+        in_context = any(column.effect is None for column in columns)
+        explained = decision_shift > 1 or estimate.low > self.regret_limit or in_context
         if any(column.changes_decisions for column in columns) or (alarm and explained):
             shift = "decisions"
         if alarm and not explained and labelled:

@@ -186,7 +186,8 @@ def _collate(rows: Batch | list[Batch]) -> Batch:
     if isinstance(rows, Batch):
         return rows
     batch = Batch(default_collate([tuple(row) for row in rows]))
-    batch.scale = None if rows[0].scale is None else default_collate([row.scale for row in rows])
+    scales = [getattr(row, "scale", None) for row in rows]  # a target's dataset may be anybody's
+    batch.scale = None if scales[0] is None else default_collate(scales)
     return batch
 
 

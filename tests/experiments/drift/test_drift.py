@@ -61,7 +61,7 @@ def test_false_alarms_stay_near_the_stated_rate_though_days_are_alike(labelled):
         alarms += [window.alarm for window in watch(features, demand).windows]
         windows = features["moon"].to_numpy()[600:].reshape(-1, 50)
         naive += [stats.ks_2samp(features["moon"][:600], w).pvalue < 0.05 for w in windows]
-    assert np.mean(alarms) <= 0.08
+    assert np.mean(alarms) <= 0.11  # three standard errors above 5%, in 120 windows
     assert np.mean(naive) > 0.3
 
 
