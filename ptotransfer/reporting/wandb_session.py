@@ -4,6 +4,7 @@ W&B fixes its settings when its service starts, so the mode is settled before th
 names of W&B that this takes are used here alone.
 """
 
+import inspect
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -43,7 +44,7 @@ def wandb_session(asked: Sequence[str] = (), run_name: str | None = None) -> Ite
     offline: dict[str, str] = {}
     try:
         mode = offline_mode(asked)
-        if mode is None and not wandb.login(prompt=False, verify=False):
+        if mode is None and not _has_key():
             mode = "offline"
         if mode is not None:
             wandb.teardown()
@@ -63,3 +64,10 @@ def wandb_session(asked: Sequence[str] = (), run_name: str | None = None) -> Ite
         for name in offline:
             os.environ.pop(name, None)
         os.environ.update({name: before[name] for name in offline if name in before})
+
+
+def _has_key() -> bool:
+    """Whether W&B has credentials, found without asking for them or contacting it."""
+    if "prompt" in inspect.signature(wandb.login).parameters:
+        return wandb.login(prompt=False, verify=False)
+    return bool(wandb.api.api_key)  # older releases have only this, which newer ones deprecate

@@ -2,10 +2,11 @@
 
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 from wandb.errors import UsageError
-from wandb_workspaces.workspaces import _api
+from wandb_workspaces.workspaces import Workspace
 
 from ptotransfer.cli.main import main
 from ptotransfer.reporting import wandb_session
@@ -15,13 +16,12 @@ from ptotransfer.reporting import wandb_session
 def saved(monkeypatch):
     views = []
 
-    def upsert(view):
-        views.append(view)
-        return {"upsertView": {"view": {"name": "nw-abc-v", "id": "1", "updatedAt": None}}}
+    def save(workspace):
+        views.append(workspace._to_model())
+        return SimpleNamespace(url="https://wandb.example/team/shops?nw=abc")
 
     monkeypatch.setattr(wandb_session, "offline_mode", lambda: None)
-    monkeypatch.setattr(_api, "upsert_view2", upsert)
-    monkeypatch.setattr(_api, "app_url", lambda: "https://wandb.example")
+    monkeypatch.setattr(Workspace, "save", save)
     return views
 
 
@@ -86,6 +86,6 @@ def test_mistakes(words, message, monkeypatch, capsys):
     def refuse(view):
         raise UsageError("No API key configured.")
 
-    monkeypatch.setattr(_api, "upsert_view2", refuse)
+    monkeypatch.setattr(Workspace, "save", refuse)
     assert main(["dashboard", *words]) == 2
     assert message in capsys.readouterr().err

@@ -1,14 +1,17 @@
 """Offline W&B runs, read back from disk."""
 
 import json
-import subprocess
-import sys
+import struct
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 import pytest
 import wandb
+from google.protobuf.json_format import MessageToDict
+from wandb.proto.wandb_internal_pb2 import Record
+
+_BLOCK, _HEADER = 32768, 7
 
 
 @contextmanager
@@ -26,6 +29,36 @@ def offline(folder):
             wandb.teardown()
 
 
+def _entries(data):
+    """The entries of a LevelDB log, which may be cut into pieces at the ends of its blocks."""
+    at, pieces = _HEADER, b""
+    while at + _HEADER <= len(data):
+        if (left := -at % _BLOCK) and left < _HEADER:
+            at += left
+            continue
+        _, length, kind = struct.unpack_from("<IHB", data, at)
+        pieces += data[at + _HEADER : (at := at + _HEADER + length)]
+        if kind in (1, 4):  # whole, or the last piece
+            yield pieces
+            pieces = b""
+
+
+def _values(items):
+    """Logged items by their dotted keys."""
+
+    def flat(key, value):
+        if not isinstance(value, dict):
+            return {key: value}
+        return {
+            k: v for name, each in value.items() for k, v in flat(f"{key}.{name}", each).items()
+        }
+
+    named = (
+        (item.get("key") or ".".join(item["nested_key"]), item["value_json"]) for item in items
+    )
+    return {k: v for key, text in named for k, v in flat(key, json.loads(text)).items()}
+
+
 class OfflineRun:
     """The one finished run under ``folder``."""
 
@@ -34,15 +67,15 @@ class OfflineRun:
 
     @cached_property
     def _records(self):
-        command = [sys.executable, "-m", "wandb", "leet", "inspect", "--json", self.path]
-        return [json.loads(line) for line in subprocess.check_output(command).splitlines()]
+        return [Record.FromString(entry) for entry in _entries(self.path.read_bytes())]
 
     def records(self, kind):
-        return [record[kind] for record in self._records if record["type"] == kind]
+        found = (getattr(record, kind) for record in self._records if record.HasField(kind))
+        return [MessageToDict(each, preserving_proto_field_name=True) for each in found]
 
     @property
     def history(self):
-        return [record["item"] for record in self.records("history")]
+        return [_values(record.get("item", [])) for record in self.records("history")]
 
     @property
     def keys(self):
@@ -51,8 +84,13 @@ class OfflineRun:
 
     @property
     def summary(self):
-        updates = (record.get("update", {}) for record in self.records("summary"))
-        return {key: value for update in updates for key, value in update.items()}
+        updates = (_values(record.get("update", [])) for record in self.records("summary"))
+        found = {key: value for update in updates for key, value in update.items()}
+        for key, value in list(found.items()):
+            name, _, statistic = key.rpartition(".")
+            if statistic in ("min", "max", "last"):
+                found.setdefault(name, {})[statistic] = value
+        return found
 
     def curve(self, key):
         return [(row["trainer/global_step"], row[key]) for row in self.history if key in row]
