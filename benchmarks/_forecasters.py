@@ -156,3 +156,54 @@ def _inputs(
             features[domains, days] - np.nanmean(past_features, axis=1),
         ]
     return np.column_stack(columns), scale
+
+
+def mlforecast_lightgbm(case: Case) -> dict[str, np.ndarray]:
+    """mlforecast's lag features under LightGBM, fitted on the sources and the targets' rows.
+
+    A quantile that is fed back as a lag runs away. So with no fresh rows a model of the mean
+    forecasts recursively, and the quantile model reads those forecasts as its lags.
+    """
+    from lightgbm import LGBMRegressor
+    from mlforecast import MLForecast
+    from mlforecast.lag_transforms import ExpandingMean, RollingMean, SeasonalRollingMean
+
+    names, demand, features = case.grid(pd.concat([case.seen, case.future, case.sources]))
+    scale = np.nanmean(demand[:, : case.cut], axis=1)
+    scale[scale == 0] = 1.0
+    domains, periods = np.indices(demand.shape).reshape(2, -1)
+    table = pd.DataFrame(features.reshape(len(domains), -1)).add_prefix("x")
+    table["y"] = (demand / scale[:, None]).ravel()
+    # mlforecast allows no gap, so a missing row repeats the one before it.
+    table = table.groupby(domains).ffill().assign(unique_id=domains, ds=periods).dropna(subset="y")
+    season = case.panel.season
+    table["weekday"] = table["ds"] % season
+
+    def model(**objective: object) -> LGBMRegressor:
+        return LGBMRegressor(n_estimators=200, learning_rate=0.06, n_jobs=1, verbose=-1, **objective)
+
+    means = [RollingMean(7, 1), RollingMean(28, 1), ExpandingMean()]
+    transforms = {1: means} | ({season: [SeasonalRollingMean(season, 4, 1)]} if season > 1 else {})
+    lags = sorted({1, 2, *range(season, 5 * season, season)})
+    forecaster = MLForecast({"mean": model()}, freq=1, lags=lags, lag_transforms=transforms)
+    options = {"static_features": [], "dropna": False}
+    past, own = table[table["ds"] < case.cut], table["unique_id"] < case.future["domain"].nunique()
+    rows = forecaster.preprocess(past, **options)
+    inputs = rows.columns.difference(["unique_id", "ds", "y"])
+    quantile = model(objective="quantile", alpha=RATIO).fit(rows[inputs], rows["y"])
+    later = own & (table["ds"] >= case.cut)
+    recursive = forecaster.fit(past, **options).predict(
+        len(case.calendar) - case.cut,
+        X_df=table[later].drop(columns="y"),
+        ids=table["unique_id"][own].unique().tolist(),
+    )
+    imagined = table.copy()
+    imagined.loc[later, "y"] = recursive["mean"].to_numpy()
+    asked = pd.Index(names).get_indexer(case.future["domain"])
+    keys = [asked, case.calendar.get_indexer(case.future["date"])]
+    orders = {}
+    for mode, known in zip(MODES, (imagined, table), strict=True):
+        rows = forecaster.preprocess(known[own], **options).set_index(["unique_id", "ds"])
+        rows = rows.loc[pd.MultiIndex.from_arrays(keys), inputs]
+        orders[mode] = (quantile.predict(rows) * scale[asked]).clip(min=0)
+    return orders
