@@ -36,7 +36,6 @@ class BoostedTrees:
         quantile: float | None,
         trees: int,
         rate: float,
-        weights: np.ndarray | None = None,
         seed: int = 0,
     ) -> Self:
         """Learn a quantile of the labels, or else their mean, from finite ``inputs``."""
@@ -57,7 +56,7 @@ class BoostedTrees:
         )
         # On macOS a second pool of OpenMP threads beside torch's can crash the process.
         with threadpool_limits(1, user_api="openmp"):
-            return cls.from_scikit_learn(model.fit(inputs, labels, sample_weight=weights))
+            return cls.from_scikit_learn(model.fit(inputs, labels))
 
     @classmethod
     def from_scikit_learn(cls, model: Any) -> Self:
@@ -72,6 +71,16 @@ class BoostedTrees:
         indices = (part.astype(np.int32) for part in (roots, nodes["feature_idx"], children))
         roots, inputs, children = indices
         return cls(roots, inputs, nodes["num_threshold"].copy(), children, values)
+
+    def __add__(self, other: Self) -> Self:
+        """The trees of both, whose prediction is the sum of theirs."""
+        offsets = {"roots": len(self.values), "children": len(self.values)}
+        return type(self)(
+            **{
+                name: np.concatenate([own, getattr(other, name) + offsets.get(name, 0)])
+                for name, own in vars(self).items()
+            }
+        )
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
         """One prediction for each row of ``inputs``."""

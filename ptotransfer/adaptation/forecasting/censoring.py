@@ -9,7 +9,12 @@ from ptotransfer.adaptation.forecasting.series import Series, features_of
 _STEPS = 25
 _ROWS_TO_A_KNOT, _MOST_KNOTS = 28, 64
 _EFFECT_SPREAD, _LEVEL_SPREAD = 0.4, 0.2
-_USUAL_NOISE, _USUAL_NOISE_ROWS = 0.25, 3
+_USUAL_NOISE, _USUAL_NOISE_ROWS = 0.2, 2
+_DEPARTURE = 0.2
+"""Demand's effects differ from those of sales by about this share of their own spread.
+
+Stock is set to follow demand. Without this, a weekday that always sold out could be of any size.
+"""
 
 
 def hazard(bound: np.ndarray) -> np.ndarray:
@@ -61,8 +66,10 @@ def _tents(rows: int) -> np.ndarray:
 
 def _tobit(inputs: np.ndarray, values: np.ndarray, capped: np.ndarray) -> tuple[np.ndarray, float]:
     """Each row's mean and the noise's deviation, by the EM algorithm, under a unit ridge."""
-    centre, inputs = values.mean(), np.column_stack([inputs, np.ones(len(inputs))])
-    gram, filled, noise = inputs.T @ inputs, values.copy(), values.std() + _USUAL_NOISE
+    ridge = inputs.T @ inputs + _USUAL_NOISE**2 / 4 * np.eye(inputs.shape[1])
+    centre = values.mean() + inputs @ np.linalg.solve(ridge, inputs.T @ (values - values.mean()))
+    inputs = np.column_stack([_DEPARTURE * inputs, np.ones(len(inputs))])
+    gram, filled, noise = inputs.T @ inputs, values.copy(), (values - centre).std() + _USUAL_NOISE
     for _ in range(_STEPS):
         inverse = np.linalg.inv(gram + noise**2 * np.eye(len(gram)))
         means = centre + inputs @ (inverse @ (inputs.T @ (filled - centre)))

@@ -2,21 +2,24 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Self
 
 import numpy as np
 
 SCENARIOS = 40
 LEVELS = (np.arange(SCENARIOS) + 0.5) / SCENARIOS
-MEMBERS = ("trees", "profile", "linear")
+MEMBERS = ("trees", "network", "profile", "linear")
 
 _SIZE_EDGES = np.array([0.1, 0.7, 1.5])
-"""Errors are shaped differently on closed, quiet, usual and busy days: predictions over the scale."""
+"""Predictions over the scale. Errors differ in shape on closed, quiet, usual and busy days."""
 
-_FEWEST_ERRORS = 80
-_TOLERANCE = 0.01
-"""A mix that costs this much more than the best one has 1/e of its say in the weights."""
+_FEWEST_ERRORS, _MIXES = 80, 400
+_USUAL_WEIGHTS, _TOLERANCE, _SURENESS = np.array([0.3, 0.3, 0.22, 0.18]), 0.03, 10
+"""The weights are a mean over all mixes, under a Dirichlet prior with this mean and concentration.
+
+A mix that costs 3% more than another in the trial has 1/e of its say. The trial has few dates, and
+the sources share their luck on each, so the mix that wins it is often poor afterwards.
+"""
 
 _LEANS = np.array([0, -0.4, 0.4, -0.8, 0.8, -1.3, 1.3])
 
@@ -30,7 +33,7 @@ class Combination:
 
     Attributes:
         weights: One for each of :data:`MEMBERS`. They sum to 1.
-        leans: For each output, how many spreads the trees and the profile are raised by. They
+        leans: For each output, how many spreads all but the linear blend are raised by. They
             predict one quantile or the mean, and the problem may be better served by another.
         errors: Equally likely errors, in spreads: for each output, for each size of prediction.
     """
@@ -53,19 +56,23 @@ class Combination:
         work out, so it is searched more finely than another problem's.
         """
         outputs = labels.shape[1]
-        plain = cls(np.array([1.0, 0.0, 0.0]), np.zeros(outputs), np.zeros(0))
+        plain = cls(np.array([0.5, 0.5, 0.0, 0.0]), np.zeros(outputs), np.zeros(0))
         if ratios is None:
             leaning = (replace(plain, leans=np.full(outputs, lean)) for lean in _LEANS)
             plain = min(leaning, key=lambda each: cost(each.predict(parts)))
         else:
-            errors = (labels - parts["trees"]) / parts["spread"]
+            errors = (labels - plain.predict(parts)) / parts["spread"]
             plain = replace(
                 plain, leans=np.quantile(errors, ratios) - np.quantile(errors, ratios.mean())
             )
 
-        mixes = _mixes(2 if ratios is None else 10, "linear" in parts)
+        usual = _USUAL_WEIGHTS * [name in parts for name in MEMBERS]
+        count = _MIXES // (20 if ratios is None else 1)
+        draws = np.random.default_rng(0).gamma(_SURENESS * usual, size=(count, len(MEMBERS)))
+        mixes = np.concatenate(
+            [draws / draws.sum(axis=1, keepdims=True), np.diag(usual > 0)[usual > 0]]
+        )
         costs = np.array([cost(replace(plain, weights=mix).predict(parts)) for mix in mixes])
-        # The least of many noisy costs is partly luck, so every mix that comes near it has a say.
         odds = np.exp((costs.min() - costs) / (_TOLERANCE * costs.min() + 1e-12))
         mixed = replace(plain, weights=odds @ mixes / odds.sum())
 
@@ -105,11 +112,10 @@ class Combination:
         )
 
 
+def at_least(values: np.ndarray, least: float | None) -> np.ndarray:
+    """The values, raised to ``least`` if there is one."""
+    return values if least is None else np.maximum(values, least)
+
+
 def _sizes(predictions: np.ndarray, parts: Parts) -> np.ndarray:
     return np.searchsorted(_SIZE_EDGES, np.abs(predictions) / parts["scale"])
-
-
-def _mixes(steps: int, linear: bool) -> np.ndarray:
-    """All weights for the members that are whole multiples of ``1 / steps``."""
-    counts = product(range(steps + 1), range(steps + 1), range(steps + 1 if linear else 1))
-    return np.array([each for each in counts if sum(each) == steps]) / steps

@@ -51,12 +51,14 @@ class Panel:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    def stops(self, domains: np.ndarray, periods: np.ndarray | int) -> np.ndarray:
-        """For each of ``domains``, the position after its last row up to and at its period."""
+    def stops(
+        self, domains: np.ndarray, periods: np.ndarray | int, lead_time: int = 0
+    ) -> np.ndarray:
+        """The position after each domain's last row, as known ``lead_time`` before its period."""
         stops, periods = self.starts[domains], np.broadcast_to(periods, domains.shape)
         for domain in np.unique(domains):
             own, chosen = slice(*self.starts[domain : domain + 2]), domains == domain
-            stops[chosen] += rows_known(self.periods[own], periods[chosen] + 1, 1)
+            stops[chosen] += rows_known(self.periods[own], periods[chosen], lead_time)
         return stops
 
     def windows(self, stops: np.ndarray, counts: np.ndarray, width: int) -> "Windows":

@@ -1,19 +1,30 @@
-"""The forecaster: trained once on the sources, and then used for any target with no more training."""
+"""The forecaster: trained once on the sources, it then serves any target with no more training."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from ptotransfer.adaptation.forecasting.censoring import fill_sold_out
-from ptotransfer.adaptation.forecasting.combination import MEMBERS, SCENARIOS, Combination
-from ptotransfer.adaptation.forecasting.members import Members, Settings
+from ptotransfer.adaptation.forecasting.combination import (
+    MEMBERS,
+    SCENARIOS,
+    Combination,
+    Parts,
+    at_least,
+)
+from ptotransfer.adaptation.forecasting.episodes import Panel
+from ptotransfer.adaptation.forecasting.inputs import Settings
+from ptotransfer.adaptation.forecasting.lessons import Lessons
+from ptotransfer.adaptation.forecasting.members import Corrections, Members
+from ptotransfer.adaptation.forecasting.perceptron import Perceptron
 from ptotransfer.adaptation.forecasting.prior import Prior
 from ptotransfer.adaptation.forecasting.profiles import Profiles
-from ptotransfer.adaptation.forecasting.rules import critical_ratios, seasonal_rule, track_level
+from ptotransfer.adaptation.forecasting.rules import critical_ratios
 from ptotransfer.adaptation.forecasting.series import Calendar, Series, check_lead_time
-from ptotransfer.errors import InputError
+from ptotransfer.adaptation.forecasting.trial import Blend, Split, Trial, joined
+from ptotransfer.errors import InputError, check_number
 from ptotransfer.learners.boosted import BoostedTrees
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.problems.newsvendor import Newsvendor
@@ -25,12 +36,8 @@ FEWEST_SOURCES, FEWEST_PERIODS = 3, 20
 MOST_OUTPUTS, MOST_INPUTS = 100, 150
 RANGE = (0.1, 0.9)
 
-_EPISODES, _TREES = 8000, 120
-_MOST_KEPT, _TRIALS = 40, 24
-
-Predict = Callable[[np.ndarray], np.ndarray]
-Blend = Callable[[dict[str, Series]], Callable[[Series], Predict]]
-"""From sources, to a function that adapts to a target, to its predictions for features."""
+_EFFORT_BEFORE, _EFFORT_AFTER = 1.0, 0.4
+"""The trees and the network are trained before the trial, and then go on with what it held back."""
 
 
 def why_not(
@@ -90,10 +97,11 @@ class Forecaster:
 
     Attributes:
         problem: Turns forecasts into decisions.
-        members: The tracked profile and the trees.
+        members: The tracked profile, the trees and the network.
         combination: Their weights and the linear blend's, and the spread of demand.
         costs: Each member's cost on the sources that were left out, over the seasonal rule's.
         least: No forecast is below this: 0, unless a source had a negative label.
+        whole: Whether the sources' labels are all whole numbers, and so a newsvendor's orders.
     """
 
     problem: DecisionProblem
@@ -101,6 +109,7 @@ class Forecaster:
     combination: Combination = field(repr=False)
     costs: dict[str, float]
     least: float | None
+    whole: bool
 
     @classmethod
     def fit(
@@ -131,9 +140,9 @@ class Forecaster:
         if reason := why_not(sources, spacing):
             raise InputError(reason, argument="sources")
         series = {name: each.chronological() for name, each in sources.items() if len(each)}
-        demands = {name: fill_sold_out(each, seed) for name, each in series.items()}
+        demands = [fill_sold_out(each, seed) for each in series.values()]
         first = next(iter(series.values()))
-        ratios = critical_ratios(problem, _joined([each.context for each in series.values()]))
+        ratios = critical_ratios(problem, joined([each.context for each in series.values()]))
         if ratios is not None:
             ratios = np.broadcast_to(ratios.mean(axis=0), first.labels.shape[1])
         settings = Settings(
@@ -143,14 +152,30 @@ class Forecaster:
             lead_time,
             nearness,
         )
-        least = 0.0 if all(each.min() >= 0 for each in demands.values()) else None
+        least = 0.0 if all(each.min() >= 0 for each in demands) else None
+        whole = all((each.labels % 1 == 0).all() for each in series.values())
+        names, rng, calendar = list(series), np.random.default_rng(seed), settings.calendar
+        panels = [
+            Panel.of([*series.values()], demands, output, settings.columns, calendar)
+            for output in range(first.labels.shape[1])
+        ]
+        split = Split.of([*series.values()], calendar, rng)
+        cut, last = int(calendar.periods(split.cut)), int(panels[0].periods.max())
         with status(progress) as show:
-            show("Weighing the members on sources that are left out")
-            trial = _Trial.run(series, demands, problem, settings, blend, seed)
             show("Learning from the sources' episodes")
-            members = Members.fit(series, demands, settings, _EPISODES, _TREES, seed)
-        combination, costs = trial.combine(problem, ratios, least)
-        return cls(problem, members, combination, costs, least)
+            lessons = Lessons.draw(panels, settings, rng)
+            earlier = lessons and lessons.take(
+                (lessons.periods < cut) & ~np.isin(lessons.sources, split.left_out)
+            )
+            corrections = Corrections.fit(earlier, settings.ratio, _EFFORT_BEFORE, rng)
+            show("Weighing the members on sources that are left out")
+            members = Members.of(panels, names, split.kept, cut - 1, settings, corrections)
+            trial = Trial.run(members, series, demands, split, problem, blend)
+            combination, costs = trial.combine(problem, ratios, least)
+            show("Learning from the episodes that were left out")
+            corrections = Corrections.fit(lessons, settings.ratio, _EFFORT_AFTER, rng, corrections)
+            members = Members.of(panels, names, np.arange(len(names)), last, settings, corrections)
+        return cls(problem, members, combination, costs, least, whole)
 
     @property
     def weights(self) -> dict[str, float]:
@@ -177,15 +202,23 @@ class Forecaster:
             features: Those rows' encoded features.
             prior: What was believed before any row. By default, that it is a typical source.
             lead_time: 1 if each order knows the period before it.
-            linear: The linear blend's predictions. Without them, the other members share its weight.
+            linear: The linear blend's predictions. Without them, the others share its weight.
             context: What the problem knows of each row.
         """
-        parts = self.members.predict(known, dates, features, prior, lead_time)
+        check_lead_time(lead_time)
+        targets = np.zeros(len(dates), dtype=int)
+        parts = self.members.predict([known], targets, dates, features, prior, lead_time)
         if linear is not None:
             parts["linear"] = linear
-        predictions = _at_least(self.combination.predict(parts), self.least)
-        scenarios = _at_least(self.combination.scenarios(predictions, parts), self.least)
+        return self.combine(parts, context)
+
+    def combine(self, parts: Parts, context: Any = None) -> Forecast:
+        """The orders from some members' predictions."""
+        predictions = at_least(self.combination.predict(parts), self.least)
+        scenarios = at_least(self.combination.scenarios(predictions, parts), self.least)
         problem, context = self.problem, context or None
+        if self.whole and type(problem) is Newsvendor:  # a quantile of counts is a count
+            predictions = predictions.round()
         if type(problem) is Newsvendor and (
             context or problem.pack or problem.capacity is not None
         ):
@@ -207,8 +240,13 @@ class Forecaster:
             "sources": list(members.sources),
             "costs": self.costs,
             "least": self.least,
+            "whole": self.whole,
+            "calibration": members.corrections and members.corrections.calibration,
+            "usual": members.corrections and members.corrections.usual,
         }
-        groups = {"trees": members.trees, "combination": self.combination}
+        groups: dict[str, Any] = {"combination": self.combination}
+        if members.corrections:
+            groups |= {"trees": members.corrections.trees, "network": members.corrections.network}
         groups |= {f"profiles{output}": each for output, each in enumerate(members.profiles)}
         arrays = {
             f"{group}.{name}": array
@@ -242,16 +280,29 @@ class Forecaster:
                 or not 0 <= columns.min(initial=0) <= columns.max(initial=0) < MOST_INPUTS
             ):
                 raise ValueError("the forecaster is past its limits")
+            corrections = None
+            if plain["usual"] is not None:
+                corrections = Corrections(
+                    check_number(plain["calibration"], "the calibration"),
+                    BoostedTrees.from_arrays(group("trees")),
+                    Perceptron(**group("network")),
+                    check_number(plain["usual"], "the usual spread", positive=True),
+                )
             members = Members(
                 settings,
                 tuple(map(str, plain["sources"])),
                 tuple(Profiles(**group(f"profiles{output}")) for output in range(outputs)),
                 arrays["typical"],
-                BoostedTrees.from_arrays(group("trees")),
+                corrections,
             )
             costs = {str(name): float(cost) for name, cost in plain["costs"].items()}
             loaded = cls(
-                problem, members, Combination(**group("combination")), costs, plain["least"]
+                problem,
+                members,
+                Combination(**group("combination")),
+                costs,
+                plain["least"],
+                bool(plain["whole"]),
             )
             loaded._check_runs()
         except (KeyError, TypeError, IndexError, AttributeError) as error:
@@ -263,114 +314,7 @@ class Forecaster:
         settings, outputs = self.members.settings, len(self.members.profiles)
         dates = settings.calendar.spacing.shift(settings.calendar.origin, np.arange(2))
         rows = Series(dates, np.zeros((2, MOST_INPUTS)), np.ones((2, outputs)))
-        parts = self.members.predict(rows, dates, rows.features, None, 1)
-        predictions = _at_least(self.combination.predict(parts), self.least)
+        parts = self.members.predict([rows], np.zeros(2, int), dates, rows.features, None, 1)
+        predictions = at_least(self.combination.predict(parts), self.least)
         if self.combination.scenarios(predictions, parts).shape != (2, SCENARIOS, outputs):
             raise ValueError("the forecaster's spread has the wrong shape")
-
-
-def _at_least(values: np.ndarray, least: float | None) -> np.ndarray:
-    return values if least is None else np.maximum(values, least)
-
-
-def _joined(parts: list[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-@dataclass(frozen=True, eq=False)
-class _Trial:
-    """What members that were trained without some sources, and without the last dates, predict there."""
-
-    parts: dict[str, np.ndarray]
-    labels: np.ndarray
-    context: dict[str, np.ndarray]
-
-    @classmethod
-    def run(
-        cls,
-        sources: dict[str, Series],
-        demands: dict[str, np.ndarray],
-        problem: DecisionProblem,
-        settings: Settings,
-        blend: Blend | None,
-        seed: int,
-    ) -> Self:
-        rng, spacing = np.random.default_rng(seed), settings.calendar.spacing
-        dates = np.unique(np.concatenate([each.dates for each in sources.values()]))
-        cut = dates[-min(settings.calendar.horizon, len(dates) // 4)]
-        names = rng.permutation(list(sources)).tolist()
-        able = [n for n in names if 4 <= np.sum(sources[n].dates < cut) < len(sources[n])]
-        left_out = able[: min(max(len(able) // 4, 1), _TRIALS)]
-        kept = [n for n in names if n not in left_out and np.sum(sources[n].dates < cut) >= 4]
-        earlier = {name: sources[name].before(cut) for name in kept}
-        known = {name: demands[name][: len(each)] for name, each in earlier.items()}
-        members = Members.fit(earlier, known, settings, _EPISODES // 3, _TREES // 2, seed)
-        few = {
-            name: replace(earlier[name], labels=known[name], sold_out=None)
-            for name in kept[:_MOST_KEPT]
-        }
-        adapt = blend(few) if blend else None
-
-        parts, labels, contexts = [], [], []
-        sizes = np.geomspace(
-            settings.calendar.window / 8, settings.calendar.window / 1.5, 3
-        ).astype(int)
-        for at in range(_TRIALS):
-            name = left_out[at % len(left_out)]
-            size = sizes[(at + at // len(left_out)) % 3 if len(left_out) % 3 == 0 else at % 3]
-            source = sources[name]
-            seen, later = source.before(cut).tail(size), source.take(source.dates >= cut)
-            predict = (
-                adapt(replace(seen, labels=fill_sold_out(seen, seed), sold_out=None))
-                if adapt
-                else None
-            )
-            for rows in (seen, seen.extended(later)):
-                lead_time = settings.lead_time
-                part = members.predict(rows, later.dates, later.features, None, lead_time)
-                part["seasonal rule"] = seasonal_rule(
-                    rows, later.dates, problem, spacing, lead_time, later.context
-                )
-                if predict:
-                    factors = track_level(
-                        rows,
-                        predict(rows.features),
-                        seen.dates[-1],
-                        later.dates,
-                        spacing,
-                        lead_time,
-                    )
-                    part["linear"] = predict(later.features) * factors
-                parts.append(part)
-                labels.append(demands[name][source.dates >= cut])
-                contexts.append(later.context)
-        return cls(_joined(parts), np.concatenate(labels), _joined(contexts))
-
-    def combine(
-        self, problem: DecisionProblem, ratios: np.ndarray | None, least: float | None
-    ) -> tuple[Combination, dict[str, float]]:
-        context = self.context or None
-        weights = 1 / self.parts["scale"].mean(axis=1)
-        if ratios is None:
-            best = problem.objective(
-                problem.solve(self.labels, context=context), self.labels, context=context
-            )
-
-        def cost(predictions: np.ndarray) -> float:
-            predictions = _at_least(predictions, least)
-            if ratios is not None:
-                short = self.labels - predictions
-                return float(weights @ np.maximum(ratios * short, (ratios - 1) * short).sum(axis=1))
-            values = problem.objective(
-                problem.solve(predictions, context=context), self.labels, context=context
-            )
-            return float(weights @ np.maximum(problem.sign * (values - best), 0))
-
-        combination = Combination.fit(self.parts, self.labels, cost, ratios)
-        rule = cost(self.parts["seasonal rule"]) or 1.0
-        costs = {
-            name: cost(self.parts[name]) / rule
-            for name in (*MEMBERS, "seasonal rule")
-            if name in self.parts
-        }
-        return combination, costs | {"combined": cost(combination.predict(self.parts)) / rule}

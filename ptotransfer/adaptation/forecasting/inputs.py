@@ -1,4 +1,4 @@
-"""From episodes to the inputs of the trees, all relative to each episode's own scale."""
+"""From episodes to the inputs of the trees and the network, relative to each episode's scale."""
 
 from dataclasses import dataclass
 
@@ -17,8 +17,8 @@ from ptotransfer.adaptation.forecasting.profiles import (
 from ptotransfer.adaptation.forecasting.series import Calendar
 from ptotransfer.adaptation.forecasting.tracking import state_inputs, track
 
-_LAG_TOLERATED = 0.5
-"""Over the root of the rows seen: with 28, a source whose regret is 9% more has 1/e the weight."""
+_LAG_TOLERATED = 0.8
+"""Over the root of the rows seen: with 28, a source whose regret is 15% more has 1/e the weight."""
 
 _ROWS_COMPARED = 56
 _USUAL_ROWS = 6
@@ -26,11 +26,30 @@ _USUAL_ROWS = 6
 
 
 @dataclass(frozen=True, eq=False)
+class Settings:
+    """What training and every later forecast must agree on.
+
+    Attributes:
+        calendar: Numbers the periods.
+        columns: The features that are used: all but those that only encode the date.
+        ratio: The quantile that is predicted, or ``None`` for the mean.
+        lead_time: The one that training has in mind.
+        nearness: Whether a target's rows may move weight to the sources that are nearest.
+    """
+
+    calendar: Calendar
+    columns: np.ndarray
+    ratio: float | None
+    lead_time: int
+    nearness: bool
+
+
+@dataclass(frozen=True, eq=False)
 class Inputs:
     """What is known of each order. Multiply a prediction by ``scale`` for the user's units.
 
     Attributes:
-        columns: For the trees, shape ``(orders, inputs)``.
+        columns: For the trees and the network, shape ``(orders, inputs)``.
         scale: About the episode's mean label.
         profile: The prediction of the tracked profile.
         spread: How far the label is likely to be from that.
@@ -42,28 +61,19 @@ class Inputs:
     spread: np.ndarray
 
 
-def describe(
-    episodes: Episodes,
-    profiles: Profiles,
-    calendar: Calendar,
-    ratio: float,
-    output: int,
-    nearness: bool,
-) -> Inputs:
-    """The inputs for each of the episodes' orders, which are the ``ratio`` quantile of demand.
-
-    Without ``nearness`` the sources keep the weights that they had before any row was seen.
-    """
+def describe(episodes: Episodes, profiles: Profiles, settings: Settings, output: int) -> Inputs:
+    """The inputs for each of the episodes' orders for one output."""
+    calendar, ratio = settings.calendar, settings.ratio or 0.5
     past, at = episodes.past, episodes.episode
     rows = past.seen.sum(axis=1)
     scale = shrunk_mean(np.abs(past.sales).sum(axis=1), rows, episodes.guess, episodes.doubt)
     scale += profiles.unit
     values = compress(past.sales / scale[:, None])
     inputs = design(past.features, past.periods, calendar)
-    common = profiles.common_at(past.periods, episodes.cut)
+    common = profiles.common_at(past.periods, episodes.cut, calendar)
 
     levels, regrets = _compare_sources(past, values - common, inputs, common, profiles, ratio)
-    weights = _source_weights(regrets, rows * nearness, episodes.source_weights)
+    weights = _source_weights(regrets, rows * settings.nearness, episodes.source_weights)
     effects = weights @ profiles.effects
     start = compress(episodes.guess / scale) - compress(np.ones(1)) + weights @ profiles.intercepts
     start -= profiles.drifts_at(episodes.cut)[:, 1]  # the guess is of the level as it is now
@@ -76,7 +86,7 @@ def describe(
     last = np.where(rows > 0, past.periods[:, -1], episodes.cut)
     ahead = (episodes.periods - last[at]).clip(min=1)
     new_inputs = design(episodes.features, episodes.periods, calendar)
-    new_common = profiles.common_at(episodes.periods[:, None], episodes.cut[at])[:, 0]
+    new_common = profiles.common_at(episodes.periods[:, None], episodes.cut[at], calendar)[:, 0]
     fading = PERSISTENCE ** ahead[:, None]
     new_loadings = state_inputs(profiles, new_inputs, new_common, fading)
     centre = start[at] + _dot(new_inputs, effects[at]) + new_common
@@ -118,7 +128,8 @@ def describe(
         past.mean(demand)[at] - middle,
         *_same_season(episodes, demand, residuals, middle, calendar),
         _dot(episodes.features - past.mean(past.features)[at], effects[at, :width]),
-        *episodes.features.T,
+        # In whole standard deviations: an exact temperature would let a date be learned by heart.
+        *episodes.features.round().T,
     ]
     columns = np.column_stack([np.column_stack(of_episode)[at], *of_order]).astype(np.float32)
     return Inputs(columns, scale[at], profile, spread)
@@ -139,7 +150,7 @@ def _compare_sources(
     """Each source's level, and then its regret, on each episode's rows: ``(episodes, sources)``.
 
     This is the distance's decision term: the source is brought to the episode's level, decides for
-    the episode's rows, and is scored on their labels. A sold-out row cannot show an order too large.
+    the episode's rows, and is scored on their labels. A sold-out row shows no order too large.
     """
     levels = past.mean(values)[:, None] - past.mean(inputs) @ profiles.effects.T
     seen = past.seen.copy()

@@ -1,133 +1,170 @@
-"""The two members that learn from episodes: the tracked profile, and trees that correct it."""
+"""Three of the members: the tracked profile, and the trees and the network that correct it."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from ptotransfer.adaptation.forecasting.episodes import Episodes, Panel, draw_episodes
-from ptotransfer.adaptation.forecasting.inputs import Inputs, describe
-from ptotransfer.adaptation.forecasting.prior import Prior, typical_level
+from ptotransfer.adaptation.forecasting.episodes import Episodes, Panel
+from ptotransfer.adaptation.forecasting.inputs import Inputs, Settings, describe
+from ptotransfer.adaptation.forecasting.lessons import Lessons, typical
+from ptotransfer.adaptation.forecasting.perceptron import Perceptron
+from ptotransfer.adaptation.forecasting.prior import Prior
 from ptotransfer.adaptation.forecasting.profiles import Profiles
-from ptotransfer.adaptation.forecasting.series import Calendar, Series, features_of, rows_known
+from ptotransfer.adaptation.forecasting.series import Series, features_of
 from ptotransfer.learners.boosted import BoostedTrees
 
-_STAGES, _FOLDS = 24, 4
-_MOST_SOURCES_A_STAGE = 60
-_FEWEST_ROWS = 4
-_ORDERS_AT_ONCE = 512
+_FEWEST_LESSONS = 200
+_LESSONS_A_TREE, _LESSONS_A_STEP = 400, 25
+_TREE_RATE = 0.1
+_ORDERS_AT_ONCE = 1024
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What training and every later forecast must agree on.
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    """How far a label is above the profile's prediction, as learned from episodes.
 
     Attributes:
-        calendar: Numbers the periods.
-        columns: The features that are used: all but those that only encode the date.
-        ratio: The quantile that is predicted, or ``None`` for the mean.
-        lead_time: The one that training has in mind.
-        nearness: Whether a target's rows may move weight to the sources that are nearest.
+        calibration: So many spreads, for every order. The profile takes its errors to be normal,
+            and real ones have long tails.
+        trees: They predict the rest in the mean of the order's spread and the usual one.
+        network: It predicts a number of each of those two.
+        usual: The mean spread in training.
     """
 
-    calendar: Calendar
-    columns: np.ndarray
-    ratio: float | None
-    lead_time: int
-    nearness: bool
+    calibration: float
+    trees: BoostedTrees
+    network: Perceptron
+    usual: float
 
-    def describe(self, episodes: Episodes, profiles: Profiles, output: int) -> Inputs:
-        """The trees' inputs for one output's episodes."""
-        return describe(episodes, profiles, self.calendar, self.ratio or 0.5, output, self.nearness)
+    @classmethod
+    def fit(
+        cls,
+        lessons: Lessons | None,
+        quantile: float | None,
+        effort: float,
+        rng: np.random.Generator,
+        start: Self | None = None,
+    ) -> Self | None:
+        """Train for the share ``effort`` of the full length, going on from ``start``.
+
+        Too few lessons leave ``start`` as it is.
+        """
+        if lessons is None or len(lessons) < _FEWEST_LESSONS:
+            return start
+        columns, usual = lessons.columns, start.usual if start else float(lessons.spread.mean())
+        calibration = start.calibration if start else _calibration(lessons, quantile)
+        units = _units(lessons.spread, usual)
+        misses = (lessons.misses - calibration * lessons.spread) / usual
+        left = misses / units.mean(axis=1) - (start.trees.predict(columns) if start else 0)
+        count = int(np.ceil(effort * len(lessons) / _LESSONS_A_TREE))
+        seed = int(rng.integers(2**31))
+        trees = BoostedTrees.fit(
+            columns, left, quantile=quantile, trees=count, rate=_TREE_RATE, seed=seed
+        )
+        network = start.network if start else Perceptron.start(columns, units.shape[1], rng)
+        steps = int(np.ceil(effort * len(lessons) / _LESSONS_A_STEP))
+        network = network.trained(columns, units, misses, quantile, steps, rng)
+        return cls(calibration, start.trees + trees if start else trees, network, usual)
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        """What is added with the trees, with the network and with neither: ``(3, orders)``."""
+        units = _units(inputs.spread, self.usual)
+        trees = self.trees.predict(inputs.columns) * units.mean(axis=1)
+        rest = np.stack([trees, self.network.predict(inputs.columns, units), 0 * trees])
+        return self.calibration * inputs.spread + self.usual * rest
+
+
+def _calibration(lessons: Lessons, quantile: float | None) -> float:
+    """The number of spreads to add that has the least pinball loss, or that leaves no bias."""
+    errors, weights = lessons.misses / lessons.spread, lessons.spread
+    if quantile is None:
+        return float(np.average(errors, weights=weights))
+    return float(np.quantile(errors, quantile, weights=weights, method="inverted_cdf"))
+
+
+def _units(spread: np.ndarray, usual: float) -> np.ndarray:
+    return np.column_stack([spread / usual, np.ones(len(spread))])
 
 
 @dataclass(frozen=True, eq=False)
 class Members:
-    """The profiles of all the sources, and the trees that were trained on their episodes.
+    """The sources' profiles, and the corrections that were learned from their episodes.
 
     Attributes:
         settings: As in training.
         sources: The names, in the order of the profiles.
         profiles: For each output.
         typical: For each output, the guess and the doubt of a target with no hints.
-        trees: Predict how far the label is above the profile's prediction.
+        corrections: ``None`` if the sources had too few episodes.
     """
 
     settings: Settings
     sources: tuple[str, ...]
     profiles: tuple[Profiles, ...]
     typical: np.ndarray
-    trees: BoostedTrees
+    corrections: Corrections | None
 
     @classmethod
-    def fit(
+    def of(
         cls,
-        sources: dict[str, Series],
-        demands: dict[str, np.ndarray],
+        panels: Sequence[Panel],
+        names: Sequence[str],
+        sources: np.ndarray,
+        date: int,
         settings: Settings,
-        episodes: int,
-        trees: int,
-        seed: int,
+        corrections: Corrections | None,
     ) -> Self:
-        """Train on ``sources``, each in order of date, whose estimated labels are ``demands``."""
-        rng, labels = np.random.default_rng(seed), [demands[name] for name in sources]
-        outputs = labels[0].shape[1]
-        profiles, typical, columns, misses = [], [], [], []
-        for output in range(outputs):
-            panel = Panel.of(
-                list(sources.values()), labels, output, settings.columns, settings.calendar
-            )
-            everyone, last = np.arange(len(panel)), int(panel.periods.max())
-            profiles.append(Profiles.fit(panel, everyone, last, last, settings.calendar))
-            typical.append(_typical(panel, everyone, last, settings.calendar))
-            stages = _stages(panel, settings, episodes // outputs, -(-_STAGES // outputs), rng)
-            for known, drawn, rows in stages:
-                inputs = settings.describe(drawn, known, output)
-                columns.append(inputs.columns)
-                misses.append(panel.demand[rows] / inputs.scale - inputs.profile)
-        if sum(map(len, misses)) < 2:  # the sources never overlap in time: nothing to correct by
-            columns, misses = [np.zeros((2, 1))], [np.zeros(2)]
-        fitted = BoostedTrees.fit(
-            np.concatenate(columns),
-            np.concatenate(misses),
-            quantile=settings.ratio,
-            trees=trees,
-            rate=6 / trees,
-            seed=seed,
+        """With the profiles of the panels' ``sources``, as they stood on the period ``date``."""
+        calendar = settings.calendar
+        return cls(
+            settings,
+            tuple(names[at] for at in sources),
+            tuple(Profiles.fit(panel, sources, date, date, calendar) for panel in panels),
+            np.array([typical(panel, sources, date, calendar) for panel in panels]),
+            corrections,
         )
-        return cls(settings, tuple(sources), tuple(profiles), np.array(typical), fitted)
 
     def predict(
         self,
-        known: Series,
+        known: Sequence[Series],
+        targets: np.ndarray,
         dates: np.ndarray,
         features: np.ndarray,
         prior: Prior | None,
         lead_time: int,
     ) -> dict[str, np.ndarray]:
-        """The ``"trees"``' and the ``"profile"``'s predictions, their ``"scale"`` and ``"spread"``.
+        """Each member's predictions, ``"scale"`` and ``"spread"``, for rows of some ``targets``.
 
-        Each has shape ``(n, outputs)``, and is in the user's units.
+        A row's target is its position in ``known``. Each result has shape ``(n, outputs)``, and is
+        in the user's units.
         """
-        settings, known = self.settings, known.chronological()
-        wanted = settings.calendar.periods(dates)
-        results = np.zeros((4, len(dates), len(self.profiles)))
+        settings, known = self.settings, [each.chronological() for each in known]
+        wanted, labels = settings.calendar.periods(dates), [each.labels for each in known]
+        results = np.zeros((5, len(dates), len(self.profiles)))
         for output, profiles in enumerate(self.profiles):
-            panel = Panel.of([known], [known.labels], output, settings.columns, settings.calendar)
+            panel = Panel.of(known, labels, output, settings.columns, settings.calendar)
             new = features_of(features, output)[:, settings.columns]
             for start in range(0, len(dates), _ORDERS_AT_ONCE):
                 part = slice(start, start + _ORDERS_AT_ONCE)
-                episodes = self._episodes(panel, wanted[part], new[part], prior, lead_time, output)
-                inputs = settings.describe(episodes, profiles, output)
-                trees = inputs.profile + self.trees.predict(inputs.columns)
-                relative = [trees, inputs.profile, np.ones(len(trees)), inputs.spread]
-                results[:, part, output] = inputs.scale * np.stack(relative)
-        return dict(zip(("trees", "profile", "scale", "spread"), results, strict=True))
+                episodes = self._episodes(
+                    panel, targets[part], wanted[part], new[part], prior, lead_time, output
+                )
+                inputs, found = (
+                    describe(episodes, profiles, settings, output),
+                    results[:, part, output],
+                )
+                found[:3], found[3], found[4] = inputs.profile, 1, inputs.spread
+                if self.corrections:
+                    found[:3] += self.corrections.predict(inputs)
+                found *= inputs.scale
+        return dict(zip(("trees", "network", "profile", "scale", "spread"), results, strict=True))
 
     def _episodes(
         self,
-        target: Panel,
+        panel: Panel,
+        targets: np.ndarray,
         periods: np.ndarray,
         features: np.ndarray,
         prior: Prior | None,
@@ -135,14 +172,15 @@ class Members:
         output: int,
     ) -> Episodes:
         """One episode for each distinct state of knowledge among these orders."""
-        stops = rows_known(target.periods, periods, lead_time)
+        stops = panel.stops(targets, periods, lead_time)
         cuts = np.minimum(periods - lead_time, self.profiles[output].last)
-        states, episode = np.unique(np.column_stack([stops, cuts]), axis=0, return_inverse=True)
-        (stops, cuts), window = states.T, self.settings.calendar.window
+        known = np.column_stack([stops, stops - panel.starts[targets], cuts])
+        states, episode = np.unique(known, axis=0, return_inverse=True)
+        (stops, counts, cuts), window = states.T, self.settings.calendar.window
         guess, doubt = (prior.levels[output], prior.doubt) if prior else self.typical[output]
         shares = prior.weights if prior else {}
         return Episodes(
-            past=target.windows(stops, np.minimum(stops, window), window),
+            past=panel.windows(stops, np.minimum(counts, window), window),
             cut=cuts,
             guess=np.full(len(cuts), guess),
             doubt=np.full(len(cuts), doubt),
@@ -151,49 +189,3 @@ class Members:
             periods=periods,
             features=features,
         )
-
-
-def _stages(
-    panel: Panel,
-    settings: Settings,
-    episodes: int,
-    count: int,
-    rng: np.random.Generator,
-) -> Iterator[tuple[Profiles, Episodes, np.ndarray]]:
-    """At each of ``count`` dates, the profiles of some sources and the episodes of the others.
-
-    So an episode's inputs hold nothing from after its date, and nothing of its own source but the
-    rows that it has seen.
-    """
-    calendar, everyone = settings.calendar, np.arange(len(panel))
-    last, folds = int(panel.periods.max()), rng.permutation(len(panel)) % min(_FOLDS, len(panel))
-    edges = np.quantile(panel.periods, np.linspace(0.15, 1, count + 1), method="lower")
-    for stage, (date, following) in enumerate(zip(edges[:-1], edges[1:], strict=True)):
-        stops, posing = panel.stops(everyone, date), folds == stage % (folds.max() + 1)
-        teachers = np.flatnonzero(~posing & (stops - panel.starts[:-1] >= _FEWEST_ROWS))
-        open_then = panel.periods[panel.starts[:-1]] <= following
-        pupils = np.flatnonzero(posing & open_then & (stops < panel.starts[1:]))
-        if not len(teachers) or not len(pupils):
-            continue
-        teachers = np.sort(rng.permutation(teachers)[:_MOST_SOURCES_A_STAGE])
-        profiles = Profiles.fit(panel, teachers, date, following, calendar)
-        size = max(episodes // count, 1)
-        cuts = rng.integers(date, max(following, date + 1), size)
-        typical = _typical(panel, teachers, date, calendar)
-        domains = rng.choice(pupils, size)
-        drawn, rows = draw_episodes(
-            panel, domains, cuts, last, calendar, settings.lead_time, typical, rng
-        )
-        if len(rows):
-            yield profiles, drawn, rows
-
-
-def _typical(
-    panel: Panel, sources: np.ndarray, date: int, calendar: Calendar
-) -> tuple[float, float]:
-    """The guess and the doubt for a domain with no hints, from these sources' latest rows."""
-    stops = panel.stops(sources, date)
-    recent = panel.windows(
-        stops, np.minimum(stops - panel.starts[sources], calendar.window), calendar.window
-    )
-    return typical_level(recent.mean(np.abs(recent.demand)))

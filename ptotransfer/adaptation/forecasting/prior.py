@@ -58,7 +58,10 @@ class Prior:
             return f"It has no rows of its own, so the orders rest on {hints}."
         share = rows / (rows + (_ROW_DOUBT / self.doubt) ** 2)
         own = "one row" if rows == 1 else f"{rows:,} rows"
-        return f"The orders rest on its own {own}, with {share:.0%} of the say on its level, and on {hints}."
+        return (
+            f"The orders rest on its own {own}, which {'has' if rows == 1 else 'have'} {share:.0%} "
+            f"of the say on its level, and on {hints}."
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON. Equal weights are left out, since they say nothing."""

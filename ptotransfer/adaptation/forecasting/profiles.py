@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import median_filter
 from scipy.optimize import nnls
 
 from ptotransfer.adaptation.forecasting.episodes import Panel, Windows, masked_mean
@@ -26,6 +27,9 @@ _KNEE = 0.3
 _MOST_ROWS, _MOST_ROWS_IN_ALL, _MOST_DIRECTIONS = 784, 1_000_000, 32
 _EM_STEPS = 4
 _LAGS = 22
+_REPEATED, _SMOOTHED = 0.5, 21
+"""So much of last year's change in the common part, smoothed over so many periods, comes again."""
+
 _LEAST_VARIANCE = 1e-4
 
 
@@ -130,12 +134,18 @@ class Profiles:
         """The common part's fast and slow drift at each of ``cuts``, shape ``(episodes, 2)``."""
         return self.drifts[(cuts - self.first).clip(0, len(self.common) - 1)]
 
-    def common_at(self, periods: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-        """The common part on ``periods``, ``(episodes, n)``: seen up to the cut, and then forecast."""
+    def common_at(self, periods: np.ndarray, cuts: np.ndarray, calendar: Calendar) -> np.ndarray:
+        """The common part on ``periods``, ``(episodes, n)``: seen up to the cut, then forecast."""
         ahead = periods - cuts[:, None]
-        fading = PERSISTENCE ** ahead.clip(min=0)[..., None]
-        forecast = (fading * self.drifts_at(cuts)[:, None]).sum(axis=-1)
-        seen = self.common[(periods - self.first).clip(0, len(self.common) - 1)]
+        fading = PERSISTENCE ** np.arange(_MOST_ROWS)[:, None]
+        forecast = (fading[ahead.clip(0, _MOST_ROWS - 1)] @ self.drifts_at(cuts)[..., None])[..., 0]
+        # A month has an effect of its own. Weekly rows are too few to show a season in one year.
+        year, then = calendar.year, cuts[:, None] - calendar.year - self.first
+        if calendar.week > 1 and then.max() >= -calendar.week:
+            smooth = median_filter(self.common, _SMOOTHED, mode="reflect")
+            change = smooth.take(then + ahead, mode="clip") - smooth.take(then, mode="clip")
+            forecast += _REPEATED * change * ((then >= -calendar.week) & (ahead < year - _SMOOTHED))
+        seen = self.common.take(periods - self.first, mode="clip")
         return np.where(ahead > 0, forecast, np.where(periods < self.first, 0.0, seen))
 
 
@@ -188,6 +198,10 @@ def _period_means(values: np.ndarray, positions: np.ndarray, last: int) -> np.nd
 
 def _variances(residuals: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """The variances of noise and of the two drifts that best give the residuals' variogram."""
+    # A few closed days would pass for noise, and the filter would then be slow on all the others.
+    if (sizes := np.abs(residuals[seen])).size:
+        most = max(1.8 * np.quantile(sizes, 0.9), 1.5 * np.sqrt(np.mean(sizes**2)))
+        residuals = residuals.clip(-most, most)
     lags = np.arange(1, min(_LAGS, residuals.shape[1] // 2 + 1))
     halves = np.zeros(len(lags))
     for at, lag in enumerate(lags):

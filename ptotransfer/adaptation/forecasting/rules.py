@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import ndtri
 
-from ptotransfer.adaptation.forecasting.series import KEPT_ROWS, Calendar, Series, rows_known
+from ptotransfer.adaptation.forecasting.series import (
+    KEPT_ROWS,
+    Calendar,
+    Series,
+    check_lead_time,
+    rows_known,
+)
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.problems.newsvendor import Newsvendor
 
@@ -21,7 +27,7 @@ _MOST_SURPRISE = 3.0
 
 
 def critical_ratios(problem: DecisionProblem, context: Any) -> np.ndarray | None:
-    """The quantile of demand to order if the problem is a newsvendor: ``(n or 1, outputs or 1)``."""
+    """The quantile of demand that a newsvendor orders, shape ``(n or 1, outputs or 1)``."""
     if type(problem) is not Newsvendor:  # a subclass may have another objective
         return None
     return problem.critical_ratio(context or None).cpu().numpy()
@@ -41,6 +47,7 @@ def seasonal_rule(
     four for weekly and monthly ones. A newsvendor multiplies that by a safety factor, the critical
     quantile of the seen labels over their weekday's mean. With no row known, it is 0.
     """
+    check_lead_time(lead_time)
     known = known.chronological()
     predictions = np.zeros((len(dates), known.labels.shape[1]))
     if not len(known):
@@ -92,6 +99,7 @@ def track_level(
         spacing: The length of a period.
         lead_time: How many periods before its date each order is placed.
     """
+    check_lead_time(lead_time)
     factors = np.ones((len(dates), known.labels.shape[1]))
     if not len(known):
         return factors

@@ -185,5 +185,4 @@ def rows_known(periods: np.ndarray, wanted: np.ndarray, lead_time: int) -> np.nd
     >>> rows_known(np.array([1, 2, 3, 5]), np.array([3, 5, 9]), lead_time=2).tolist()
     [1, 3, 4]
     """
-    check_lead_time(lead_time)
     return np.searchsorted(periods, wanted - lead_time, side="right")

@@ -12,8 +12,11 @@ from ptotransfer.adaptation.forecasting.censoring import hazard
 from ptotransfer.adaptation.forecasting.episodes import Episodes
 from ptotransfer.adaptation.forecasting.profiles import PERSISTENCE, Profiles
 
-_SURPRISING = 2.5
+_SURPRISING = 2.0
 """A row that is more standard deviations off than this counts for less, the further off it is."""
+
+_RUN_PACE, _LONG_RUN = 0.3, 1.3
+"""Three surprising rows on one side are no outliers: the level has moved, and is learned anew."""
 
 _LOADING_DOUBT = 0.3
 """A domain follows the common part about once, give or take this."""
@@ -58,42 +61,61 @@ def track(
     """
     past, (count, width, size) = episodes.past, inputs.shape
     own, shared = profiles.variances
-    spreads = np.ones((count, size))
-    spreads[:, :2], spreads[:, 2], spreads[:, 3] = own[1:], episodes.doubt**2, _LOADING_DOUBT**2
-    state, covariance = np.zeros((count, size)), spreads[:, None] * np.eye(size)
-    values, surprises = values.copy(), np.zeros((count, width))
-
-    # With the longest histories first, the episodes that have begun are a slice.
+    # With the longest histories first and the episodes on the last axis, those that have begun are
+    # a slice, and each operation runs along contiguous memory.
     order = np.argsort(-past.seen.sum(axis=1), kind="stable")
-    covariance, cuts = covariance[order], episodes.cut[order]
-    gaps = np.diff(past.periods, prepend=0)[order]
+    gaps = np.abs(np.diff(past.periods, prepend=0))
+    later = past.periods > episodes.cut[:, None]
+    values, expected, inputs, gaps, later, sold_out = (
+        np.moveaxis(each[order], 0, -1).copy()
+        for each in (values, expected, inputs, gaps, later, past.sold_out)
+    )
+    spreads = np.ones((size, count))
+    spreads[:2], spreads[2], spreads[3] = (
+        own[1:, None],
+        episodes.doubt[order] ** 2,
+        _LOADING_DOUBT**2,
+    )
+    state, covariance = np.zeros((size, count)), spreads * np.eye(size)[..., None]
+    surprises, runs = np.zeros((width, count)), np.zeros(count)
+
     for step, begun in enumerate(past.seen.sum(axis=0)):
         if not begun:
             continue
-        rows, mean, doubt = order[:begun], state[:begun], covariance[:begun]
+        now, mean, doubt, run = (
+            (step, ..., slice(begun)),
+            state[:, :begun],
+            covariance[..., :begun],
+            runs[:begun],
+        )
         # After the cut nobody tells us the common part, so it is one more thing to be tracked.
-        variances = own + (past.periods[rows, step] > cuts[:begun])[:, None] * shared
-        fading = PERSISTENCE ** np.abs(gaps[:begun, step, None])
-        mean[:, :2] *= fading
-        doubt[:, :2] *= fading[:, :, None]
-        doubt[:, :, :2] *= fading[:, None]
-        doubt[:, [0, 1], [0, 1]] += variances[:, 1:] * (1 - fading**2)
+        variances = own[:, None] + later[now] * shared[:, None]
+        fading = PERSISTENCE[:, None] ** gaps[now]
+        mean[:2] *= fading
+        doubt[:2] *= fading[:, None]
+        doubt[:, :2] *= fading
+        doubt[[0, 1], [0, 1]] += variances[1:] * (1 - fading**2)
 
-        row = inputs[rows, step]
-        gain = (doubt @ row[..., None])[..., 0]
-        deviation = np.sqrt(np.einsum("ei,ei->e", gain, row) + variances[:, 0])
-        forecast = expected[rows, step] + np.einsum("ei,ei->e", mean, row)
-        surprise = (values[rows, step] - forecast) / deviation
-        information = np.ones(begun)
-        if (capped := past.sold_out[rows, step]).any():  # all we know is that demand was higher
+        gain = np.einsum("ije,je->ie", doubt, inputs[now])
+        deviation = np.sqrt(np.einsum("ie,ie->e", gain, inputs[now]).clip(min=0) + variances[0])
+        forecast = expected[now] + np.einsum("ie,ie->e", mean, inputs[now])
+        surprise, information = (values[now] - forecast) / deviation, np.ones(begun)
+        if (capped := sold_out[now]).any():  # all we know is that demand was higher
             least = surprise[capped]
             surprise[capped] = hazard(least)
             information[capped] = (surprise[capped] * (surprise[capped] - least)).clip(0, 1)
-            values[rows, step] = forecast + deviation * surprise
+            values[now] = forecast + deviation * surprise
         trust = _SURPRISING / np.maximum(np.abs(surprise), _SURPRISING)
-        gain /= deviation[:, None]
-        mean += gain * (trust * surprise)[:, None]
-        doubt -= (gain * (trust * information)[:, None])[:, :, None] * gain[:, None]
-        surprises[rows, step] = surprise
+        gain /= deviation
+        mean += gain * (trust * surprise)
+        doubt -= (gain * (trust * information))[:, None] * gain
+        surprises[now] = surprise
+
+        run += _RUN_PACE * (trust * surprise - run)
+        moved = np.abs(run) > _LONG_RUN
+        doubt[2, 2] += moved * np.square(surprise * deviation) / 2
+        run[moved] /= 2
     back = np.argsort(order)
-    return Tracked(state[back], covariance[back], values, surprises)
+    return Tracked(
+        *(np.moveaxis(each, -1, 0)[back] for each in (state, covariance, values, surprises))
+    )
