@@ -49,15 +49,15 @@ PROTOCOLS = {
     "juice": Protocol(
         78,
         13,
-        15,
+        12,
         ("1991-06-27 1", "1991-09-26 4", "1991-09-26 10"),
         ("1991-12-26 5", "1992-03-26 5", "1992-06-25 5"),
     ),
     "parts": Protocol(
-        48, 4, 100, ("2000-08-01", "2000-12-01"), ("2001-04-01", "2001-08-01", "2001-12-01")
+        48, 4, 80, ("2000-08-01", "2000-12-01"), ("2001-04-01", "2001-08-01", "2001-12-01")
     ),
     "fresh": Protocol(
-        90, 7, 40, ("2024-05-22", "2024-05-29"), ("2024-06-05", "2024-06-12", "2024-06-19")
+        90, 7, 25, ("2024-05-22", "2024-05-29"), ("2024-06-05", "2024-06-12", "2024-06-19")
     ),
 }
 
@@ -93,6 +93,21 @@ def make_case(name: str, cut: str, seen: int, folder: Path | None) -> Case:
         future=table[is_target & (period >= 0)],
         calendar=calendar,
         cut=calendar.get_loc(date),
+    )
+
+
+def quick_case(seen: int) -> Case:
+    """Two of the bakery's stores for a week, with twelve weeks of eight others."""
+    case = make_case("bakery", PROTOCOLS["bakery"].development[0], seen, None)
+    calendar = case.calendar[case.cut - 84 : case.cut + 7]
+
+    def few(rows: pd.DataFrame, count: int) -> pd.DataFrame:
+        return rows[
+            rows["domain"].isin(rows["domain"].unique()[:count]) & rows["date"].isin(calendar)
+        ]
+
+    return Case(
+        case.panel, few(case.sources, 8), few(case.seen, 2), few(case.future, 2), calendar, 84
     )
 
 

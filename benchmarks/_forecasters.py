@@ -180,7 +180,9 @@ def mlforecast_lightgbm(case: Case) -> dict[str, np.ndarray]:
     table["weekday"] = table["ds"] % season
 
     def model(**objective: object) -> LGBMRegressor:
-        return LGBMRegressor(n_estimators=200, learning_rate=0.06, n_jobs=1, verbose=-1, **objective)
+        return LGBMRegressor(
+            n_estimators=200, learning_rate=0.06, n_jobs=1, verbose=-1, **objective
+        )
 
     means = [RollingMean(7, 1), RollingMean(28, 1), ExpandingMean()]
     transforms = {1: means} | ({season: [SeasonalRollingMean(season, 4, 1)]} if season > 1 else {})
