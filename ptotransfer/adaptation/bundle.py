@@ -1,5 +1,6 @@
 """Trained models with all that they need to decide for new rows."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,8 +12,9 @@ from torch import nn
 
 from ptotransfer.adaptation import bundle_file
 from ptotransfer.adaptation.bundled import BundleContents, BundledTarget
+from ptotransfer.adaptation.forecasting import check_lead_time
 from ptotransfer.adaptation.strategies import TargetModel
-from ptotransfer.errors import InputError, check_count, option
+from ptotransfer.errors import InputError, option
 from ptotransfer.files import refuse_overwrite
 from ptotransfer.learners.linear import LinearLearner
 from ptotransfer.learners.linear.form import LinearForm
@@ -23,6 +25,8 @@ from ptotransfer.tables.names import listing
 from ptotransfer.tables.new_rows import calendar_rows, read_history, read_new_rows
 from ptotransfer.tables.spec import FileOptions, as_texts
 from ptotransfer.tables.table import Table
+
+_SLIP, _ROWS_TO_JUDGE_BY = 3, 7
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -97,7 +101,8 @@ class Bundle:
             raise InputError(f"Give either the rows to decide for, or {option('periods')}.")
         options, contents = FileOptions.from_dict(file_options), self.contents
         if lead_time is not None:
-            contents = replace(contents, lead_time=check_count(lead_time, option("lead_time")))
+            check_lead_time(lead_time)
+            contents = replace(contents, lead_time=lead_time)
         recent = None if history is None else read_recent(contents, history, options)
         seen = {name: target.seen for name, target in contents.targets.items()}
         if periods is None:
@@ -148,16 +153,43 @@ def bundle_of(contents: BundleContents) -> Bundle:
     return Bundle(**_attributes(contents))
 
 
-def read_recent(contents: BundleContents, history: Any, options: FileOptions) -> Table:
-    """The targets' labelled rows in a history, with a warning for any that has none."""
-    if all(target.known is None for target in contents.targets.values()):
+def read_recent(contents: BundleContents, history: Any, options: FileOptions) -> Table | None:
+    """The targets' labelled rows in a history, with warnings. Before any has opened, None."""
+    known = {n: each.known for n, each in contents.targets.items() if each.known is not None}
+    if not known:
         raise _undated("history", "Run transfer again, on a table with one row for each date.")
-    table = read_history(history, contents.encoding, targets=[*contents.targets], file=options)
-    notes = [*table.notes]
-    if absent := [name for name in contents.targets if name not in table.domains]:
+    try:
+        table = read_history(history, contents.encoding, targets=[*contents.targets], file=options)
+    except InputError as error:
+        if error.argument != "history" or any(map(len, known.values())):
+            raise
+        warnings.warn(f"{error} The decisions rest on the bundle alone.", stacklevel=3)
+        return None
+    notes, owns = [*table.notes], table.by_domain()
+    if absent := [name for name in contents.targets if name not in owns]:
         notes.append(f"The history has no labelled row of {listing(absent)}.")
+    for name in known.keys() & owns.keys():
+        notes += _suspects(contents.targets[name].usable(owns[name]), known[name].labels)
     replace(table, notes=tuple(notes)).warn()
     return table
+
+
+def _suspects(history: Table, trained: np.ndarray) -> list[str]:
+    """A warning if a fresh label dwarfs all of the target's in training, as a slip would."""
+    if len(trained) < _ROWS_TO_JUDGE_BY or not trained.any():
+        return []
+    largest = np.abs(trained).max()
+    far = (np.abs(history.labels) > _SLIP * largest).any(axis=1)
+    if not far.any():
+        return []
+    first, more = (
+        int(far.argmax()),
+        f", as are {far.sum() - 1:,} more rows" if far.sum() > 1 else "",
+    )
+    return [
+        f"{history.locate(first)}: {history.labels[first].max():.10g} is far above this target's "
+        f"labels in training, which reach {largest:.6g}{more}. If it is a slip, correct it."
+    ]
 
 
 def _attributes(contents: BundleContents) -> dict[str, Any]:

@@ -60,6 +60,18 @@ class BundledTarget:
     prior: Prior | None = None
     seen: Mapping[str, list[str]] = field(default_factory=dict)
 
+    def usable(self, history: Table) -> Table:
+        """The history less the rows that training left out, since it is often the same file."""
+        assert self.known is not None
+        assert history.dates is not None
+        if len(self.known):
+            return history.take(
+                (history.dates > self.until) | np.isin(history.dates, self.known.dates)
+            )
+        sold = history.dates[history.labels.any(axis=1)]
+        opened = history.dates >= sold.min() if len(sold) else False
+        return history.take((history.dates > self.until) | opened)
+
 
 @dataclass(frozen=True, eq=False)
 class BundleContents:
@@ -124,7 +136,7 @@ class BundleContents:
                     "to place them in time.",
                     remedy="Add it.",
                 )
-        elif known is not None and history is not None:
+        elif known is not None and history is not None and len(history := target.usable(history)):
             recent = Series.of(history, self.encoding)
             until = target.until if len(known) else recent.dates.min() - np.timedelta64(1, "s")
             known, spacing = known.extended(recent), self.encoding.layout.spacing

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ptotransfer.adaptation.deciding import Spread, learning_problem
+from ptotransfer.adaptation.deciding import Spread
 from ptotransfer.adaptation.forecasting import Prior, target_prior
 from ptotransfer.adaptation.selection import FOLDS
 from ptotransfer.adaptation.sources import TrainedSources, sample, scaled
@@ -40,9 +40,13 @@ class Hints:
     def __bool__(self) -> bool:
         return bool(self.like or self.level or self.attributes)
 
+    def describe(self, target: str) -> bool:
+        """Whether they say anything of this target."""
+        return bool(self.like or self.level or target in (self.attributes or ()))
+
     def check(self, target: str, rows: int) -> None:
         """Refuse a target of which nothing is known."""
-        if not (rows or self.like or self.level or target in (self.attributes or ())):
+        if not rows and not self.describe(target):
             raise InputError(
                 f"The target, {target!r}, has no labels, and nothing else is known of it.",
                 argument="target",
@@ -55,11 +59,12 @@ class Hints:
         for name in self.like:
             if name not in sources.rows:
                 raise unknown_name("source", name, sources.rows)
-        if rows >= FOLDS and not self:
+        attributes = self.attributes if target in (self.attributes or ()) else None
+        if rows >= FOLDS and not self.describe(target):
             return None
         labels = {name: each.labels.reshape(len(each), -1) for name, each in sources.rows.items()}
         return target_prior(
-            labels, like=self.like, level=self.level, attributes=self.attributes, target=target
+            labels, like=self.like, level=self.level, attributes=attributes, target=target
         )
 
 
@@ -92,7 +97,7 @@ def from_prior(sources: TrainedSources, prior: Prior, target: Rows | None) -> Ta
     pool = Rows.concat(parts, level)
     start = sources.pooled_model if sources.scale_labels else None
     model = TargetModel(sources.learner, sources.train(pool, start), level, shares)
-    problem = learning_problem(sources.problem, [*sources.rows.values()])
+    problem = sources.learnt_problem
     if type(problem) is not Newsvendor:
         return model
     critical = problem.critical_ratio().numpy().ravel()

@@ -14,7 +14,7 @@ from ptotransfer.adaptation.bundle import Bundle, read_recent
 from ptotransfer.adaptation.preparation import labeled_part
 from ptotransfer.adaptation.report import Report
 from ptotransfer.adaptation.settings import LibrarySettings
-from ptotransfer.adaptation.table_library import TableLibrary
+from ptotransfer.adaptation.table_library import TableLibrary, screened
 from ptotransfer.errors import InputError, option
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.reporting.decisions import decision_table
@@ -23,7 +23,6 @@ from ptotransfer.tables.labels import check_labels
 from ptotransfer.tables.names import listing
 from ptotransfer.tables.new_rows import read_history, read_new_rows
 from ptotransfer.tables.reading import read_table
-from ptotransfer.tables.screening import screen
 from ptotransfer.tables.spec import FileOptions, TableSpec
 
 
@@ -77,7 +76,8 @@ class SourceLibrary:
 
     >>> from ptotransfer import Newsvendor
     >>> x = np.linspace(0, 1, 40)[:, None]
-    >>> library = SourceLibrary({"up": (x, 10 + 10 * x), "down": (x, 20 - 10 * x)}, Newsvendor(4, 1))
+    >>> sources = {"up": (x, 10 + 10 * x), "down": (x, 20 - 10 * x)}
+    >>> library = SourceLibrary(sources, Newsvendor(4, 1))
     >>> model = library.adapt((x[::5], 10 + 10 * x[::5]))
     >>> model.source_weights, model.decide([[0.5]]).round()
     ({'up': 1.0}, array([[15.]]))
@@ -114,7 +114,7 @@ class SourceLibrary:
         table = read_table(sources, self._spec, allow_single=True)
         table.warn()
         check_labels(table, problem, scale_labels=scale_labels)
-        self._table = labeled_part(table)[0]
+        self._table, self._scale_labels = labeled_part(table)[0], scale_labels
         self._library = TableLibrary(self._table, (), settings)
 
     def __repr__(self) -> str:
@@ -156,15 +156,16 @@ class SourceLibrary:
             check_labels(own, library.settings.problem)
         name, own = self._name(own.domains, name), own.chronological()
         hints = day_zero.Hints(self._table.find_domains(like, "source") if like else (), level)
-        screening, notes = screen(own, self._table), ()
+        notes: tuple[str, ...] = ()
         if attributes is not None:
             found = read_attributes(
                 attributes, own.layout, [*library.sources.rows, name], file=self._spec.file
             )
             hints, notes = replace(hints, attributes=found.vectors), found.notes
-        own = own.take(screening.keep)
+        keep, said = screened(own, self._table, hints, name, self._scale_labels)
+        own = own.take(keep)
         model, report = library.adapt(name, own, hints.prior(library.sources, name, len(own)))
-        report = replace(report, notes=(*screening.notes, *notes, *report.notes))
+        report = replace(report, notes=(*said, *notes, *report.notes))
         return TableModel(library.bundle({name: model}), report.source_weights, report)
 
     def _name(self, domains: Sequence[str], given: str | None) -> str:
@@ -178,7 +179,7 @@ class SourceLibrary:
         name = str(given) if given is not None else domains[0] if named else "target"
         if name in self._library.sources.rows:
             raise InputError(
-                f"The target, {name!r}, is one of the sources, so no check on its rows would be fair.",
+                f"The target, {name!r}, is one of the sources, so no check on it would be fair.",
                 argument="target",
                 remedy=f"Build the library without it, or give another {option('name')}.",
             )
@@ -186,7 +187,7 @@ class SourceLibrary:
 
 
 def holds_tables(sources: Any) -> bool:
-    """Whether these are DataFrames or files, whose labels have to be named. Arrays' files are not."""
+    """Whether these are DataFrames or files, whose labels have to be named, and not arrays."""
     parts = sources.values() if isinstance(sources, Mapping) else [sources]
     return any(
         isinstance(part, pd.DataFrame)

@@ -91,7 +91,7 @@ def _size_advice(problem: DecisionProblem, domains: dict[str, Rows]) -> Iterator
     if isinstance(problem, Newsvendor) and unscaled and sizes and max(sizes) >= 2 * min(sizes):
         yield (
             f"The largest domain's demand is {max(sizes) / min(sizes):,.0f} times the smallest's. "
-            f"With {option('scale_labels', True)}, a large one can be a good source for a small one."
+            f"With {option('scale_labels', True)}, a large one can teach a small one."
         )
 
 
@@ -109,5 +109,6 @@ def _unit_advice(encoding: Encoding, domains: dict[str, Rows]) -> Iterator[str]:
             yield (
                 f"Column {column!r} grows with each domain's size, as past demand would. The "
                 "labels are scaled and it is not, which can raise the cost. Leave it out with "
-                f"{option('ignore', column)}, and give recent sales to predict as {option('history')}."
+                f"{option('ignore', column)}, and give recent sales to predict as "
+                f"{option('history')}."
             )

@@ -20,7 +20,7 @@ PLAIN = (ALONE, SEASONAL)
 
 
 class Check(NamedTuple):
-    """Each strategy's cost on each row of the last fold, and that fold's first date if it has one."""
+    """Each strategy's cost on each row of the last fold, and that fold's first date, if any."""
 
     costs: dict[str, np.ndarray]
     start: str | None = None

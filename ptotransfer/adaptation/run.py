@@ -1,6 +1,7 @@
 """`transfer`: from a table to one bundle for its targets, with the evidence for each."""
 
 import re
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,7 +16,7 @@ from ptotransfer.adaptation.result import Transfer
 from ptotransfer.adaptation.selection import FOLDS, assign_folds, held_out_costs
 from ptotransfer.adaptation.settings import LibrarySettings
 from ptotransfer.adaptation.sources import FEWEST_SOURCE_ROWS
-from ptotransfer.adaptation.table_library import TableLibrary
+from ptotransfer.adaptation.table_library import TableLibrary, screened
 from ptotransfer.errors import InputError, option
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.progress import track
@@ -23,7 +24,6 @@ from ptotransfer.tables.attributes import read_attributes
 from ptotransfer.tables.labels import check_labels
 from ptotransfer.tables.names import domain_name, listing
 from ptotransfer.tables.reading import read_table
-from ptotransfer.tables.screening import screen
 from ptotransfer.tables.spec import TableSpec
 from ptotransfer.tables.table import Table
 
@@ -92,6 +92,9 @@ def transfer(
     names = _targets(
         table, as_names(target), new_since, bool(hints or attributes is not None), failures
     )
+    if both := [name for name in hints.like if name in names]:
+        fault = f"{option('like')} names {listing(both)}, and a target is not a source."
+        raise InputError(fault, argument="like", remedy="Name a domain that has a history.")
     table, unlabeled = labeled_part(table)
     notes = []
     if others := [name for name in unlabeled if name not in names]:
@@ -107,9 +110,8 @@ def transfer(
     for name in names:
         with _noting_failure(name, failures):
             own = places.get(name, np.zeros(0, int))
-            screening = screen(table.take(own), sources)
-            _check_target(table.take(own[screening.keep]), name, hints, scale_labels)
-            owns[name], said[name] = own[screening.keep], screening.notes
+            keep, said[name] = screened(table.take(own), sources, hints, name, scale_labels)
+            owns[name] = own[keep]
     _stop_unless_any(owns, failures)
 
     library, models, reports = TableLibrary(table, names, settings), {}, {}
@@ -122,6 +124,10 @@ def transfer(
     checks = _strict_checks(table, names, owns, reports, library)
     reports = {n: replace(r, check=checks.get(n, r.check)) for n, r in reports.items()}
     failed = {name: str(error) for name, error in failures.items()}
+    if failed:
+        warnings.warn(
+            f"There is no model for {listing([*failed])}. The result says why.", stacklevel=2
+        )
     return Transfer(library.bundle(models), reports, failed, library.settings.scale_labels)
 
 
@@ -139,15 +145,19 @@ def _targets(
             argument="target",
             remedy=f"Name one with {option('target')}, or give a date as {option('new_since')}.",
         )
-    names = []
-    for name in asked:
+    names, waiting = [], asked[::-1]
+    while waiting:
+        name = waiting.pop()
         try:
             names += table.find_domains([name], "target")
         except InputError as error:
+            parts = [part.strip() for part in name.split(",") if part.strip()]
             if described and len(table.layout.domain_columns) > 1:
-                names.append(domain_name([part.strip() for part in re.split("[,/]", name)]))
-            elif described:
-                names += [part.strip() for part in name.split(",")]
+                names.append(_new_domain(name, table.layout.domain_columns))
+            elif len(parts) > 1 and len(table.layout.domain_columns) <= 1:
+                waiting += parts[::-1]
+            elif described and parts:
+                names += parts
             else:
                 remedy = f"If it has no rows yet, give {describing_options()}."
                 failures[name] = InputError(str(error), argument="target", remedy=remedy)
@@ -158,14 +168,16 @@ def _targets(
     return list(dict.fromkeys(names))
 
 
-def _check_target(own: Table, name: str, hints: Hints, scale_labels: bool) -> None:
-    hints.check(name, len(own))
-    if scale_labels and len(own) and not own.labels.any() and not hints:
+def _new_domain(name: str, columns: Sequence[str]) -> str:
+    """The name of a domain that has no rows, from a value for each of the domain's columns."""
+    parts = [part.strip() for part in re.split("[,/]", name)]
+    if len(parts) != len(columns) or not all(parts):
         raise InputError(
-            f"Every label of the target, {own.describe_domain(name)}, is 0, so {option('scale_labels', True)} "
-            "cannot tell its size.",
+            f"The target {name!r} has no rows, so it needs a value for each of {listing(columns)}.",
             argument="target",
+            remedy=f"Write it as {'/'.join(column.upper() for column in columns)}.",
         )
+    return domain_name(parts)
 
 
 @contextmanager
@@ -194,10 +206,11 @@ def _strict_checks(
     """Each target's last fold again, with even the encoding and the sources' models made before it.
 
     One earlier library serves all the targets, so the sources stop at the earliest of those folds,
-    unless that would leave none of them.
+    unless that would leave none of them. A forecaster takes too long to train twice, and beside it
+    the other strategies must see the same rows as it did.
     """
     checked = {name: report for name, report in reports.items() if report.selection}
-    if not checked:
+    if not checked or library.forecasts:
         return {}
     settings, seen, held = library.settings, {}, {}
     for name, report in checked.items():

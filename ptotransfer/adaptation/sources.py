@@ -1,14 +1,13 @@
 """The work that needs no target: a model of each source, and of all of them together."""
 
-from collections.abc import Collection, Mapping, Sequence
-from copy import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ptotransfer.adaptation.deciding import needs_spread, regrets
+from ptotransfer.adaptation.deciding import learning_problem, needs_spread, regrets
 from ptotransfer.arrays import chunks
 from ptotransfer.errors import naming
 from ptotransfer.learners.base import Learner, Rows
@@ -23,6 +22,17 @@ _WILD = 20
 """A label so many times the size that nine in ten stay under is a slip, not part of the level."""
 
 
+class Shortlist(NamedTuple):
+    """Of more than ``above`` sources, only ``size`` are ranked: those that validate best."""
+
+    above: int = 100
+    size: int = 20
+
+    def length(self, sources: int) -> int:
+        """How many of so many sources are ranked."""
+        return self.size if sources > self.above else sources
+
+
 class TrainedSources:
     """The sources' rows, each with the model that was trained on it alone.
 
@@ -35,7 +45,12 @@ class TrainedSources:
         by: The ranking rule.
         seed: Fixes every sample.
         progress: Whether long work shows a bar on standard error.
+
+    Attributes:
+        shortlist: Limits the time that ranking takes.
     """
+
+    shortlist = Shortlist()
 
     def __init__(
         self,
@@ -49,12 +64,6 @@ class TrainedSources:
         seed: int = 0,
         progress: bool = False,
     ) -> None:
-        ranked = {
-            name: sample(each, MOST_SOURCE_ROWS_RANKED, seed).instances()
-            for name, each in rows.items()
-        }
-        levels = {name: each.scale for name, each in rows.items()}
-        self._scorer = SourceScorer(ranked, problem, by=by, levels=levels, seed=seed)
         self.problem, self.learner, self.rows = problem, learner, dict(rows)
         self.scale_labels, self.by, self.seed = scale_labels, by, seed
         if models is None:
@@ -85,15 +94,19 @@ class TrainedSources:
         """The model of the pool, from which the learner may start any other."""
         return self.train(self.pool)
 
-    def without(self, names: Collection[str]) -> Self:
-        """The other sources, with their models as they are."""
-        kept = [at for at, name in enumerate(self.rows) if name not in names]
-        others = copy(self)
-        others.rows = {name: rows for name, rows in self.rows.items() if name not in names}
-        others.models = [self.models[at] for at in kept]
-        for pooled in ("pool", "pooled_model"):
-            vars(others).pop(pooled, None)
-        return others
+    @cached_property
+    def learnt_problem(self) -> DecisionProblem:
+        """What the models were trained for: for a newsvendor, the sources' mean costs."""
+        return learning_problem(self.problem, [*self.rows.values()])
+
+    @cached_property
+    def _scorer(self) -> SourceScorer:
+        ranked = {
+            name: sample(rows, MOST_SOURCE_ROWS_RANKED, self.seed).instances()
+            for name, rows in self.rows.items()
+        }
+        levels = {name: rows.scale for name, rows in self.rows.items()}
+        return SourceScorer(ranked, self.problem, by=self.by, levels=levels, seed=self.seed)
 
     def validate(self, target: Rows) -> np.ndarray:
         """The mean regret of each source's model on the target's rows, shape ``(sources,)``."""

@@ -7,16 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ptotransfer.adaptation.deciding import Spread, decide, learning_problem, needs_spread
+from ptotransfer.adaptation.deciding import Spread, decide, needs_spread
 from ptotransfer.adaptation.sources import TrainedSources, sample, scaled
 from ptotransfer.learners.base import Learner, Rows
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.problems.newsvendor import Newsvendor
 from ptotransfer.ranking.scores import SourceScores
 from ptotransfer.ranking.weights import row_weights
-
-MOST_SOURCES_RANKED, SHORTLIST = 100, 20
-"""Of more sources than the first, only so many are ranked: those whose models validate best."""
 
 _LAG_TOLERATED = 0.5
 """Over the root of the target's rows: with 28, a source 9% behind has 1/e of the weight."""
@@ -75,6 +72,7 @@ class Evidence:
     target: Rows
     scores: SourceScores
     validation: np.ndarray
+    _tuned: dict[bytes, TargetModel] = field(default_factory=dict, repr=False)
 
     @cached_property
     def ranked(self) -> np.ndarray:
@@ -87,9 +85,11 @@ class Evidence:
         shares, names = np.zeros(len(self.sources)), self.sources.names
         shares[positions] = weights
         shares /= shares.sum()
-        used = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
-        tuned = self.sources.fine_tune(shares, self.target)
-        return self._finished(tuned, {names[at]: float(shares[at]) for at in used})
+        if (key := shares.tobytes()) not in self._tuned:  # strategies often agree on one source
+            used = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+            tuned = self.sources.fine_tune(shares, self.target)
+            self._tuned[key] = self._finished(tuned, {names[at]: float(shares[at]) for at in used})
+        return self._tuned[key]
 
     def trained_on(self, parts: Sequence[Rows], sizes: Mapping[str, float]) -> TargetModel:
         """One model from weighted rows, of which each source gave so many."""
@@ -100,7 +100,7 @@ class Evidence:
 
     def with_spread(self, model: TargetModel) -> TargetModel:
         """The model with the spread of demand around it, if the problem is a newsvendor's."""
-        problem = learning_problem(self.sources.problem, [self.target])
+        problem = self.sources.learnt_problem
         if model.spread or type(problem) is not Newsvendor:
             return model
         parts = [(model.predict(self.target.features), self.target), *self._source_predictions]
@@ -129,7 +129,7 @@ def gather_evidence(
     """The evidence of each part: some of the target's rows, and how many of them are ranked."""
     seen = [scaled(target.take(rows), sources.scale_labels) for rows, _ in parts]
     validations, names = [sources.validate(rows) for rows in seen], np.array(sources.names, object)
-    count = SHORTLIST if len(sources) > MOST_SOURCES_RANKED else len(sources)
+    count = sources.shortlist.length(len(sources))
     shortlists = [np.sort(np.argsort(costs, kind="stable")[:count]) for costs in validations]
     listed = np.unique(shortlists)
     levelled = [(rows, most, own.scale) for (rows, most), own in zip(parts, seen, strict=True)]
@@ -140,6 +140,14 @@ def gather_evidence(
         kept = replace(scores, sources=tuple(names[shortlist]), rows=own)
         found.append(Evidence(sources, rows, kept, costs))
     return found
+
+
+def unranked_evidence(sources: TrainedSources, target: Rows) -> Evidence:
+    """The evidence with validation costs in place of a ranking, in a fiftieth of the time."""
+    rows = scaled(target, sources.scale_labels)
+    costs = sources.validate(rows)
+    scores = SourceScores("validation", tuple(sources.rows), costs[:, None], np.ones(1))
+    return Evidence(sources, rows, scores, costs)
 
 
 def blend(evidence: Evidence) -> TargetModel:

@@ -30,19 +30,23 @@ from ptotransfer.adaptation.selection import (
     select,
 )
 from ptotransfer.adaptation.settings import LibrarySettings
-from ptotransfer.adaptation.strategies import TargetModel, blend
+from ptotransfer.adaptation.sources import Shortlist
+from ptotransfer.adaptation.strategies import DEFAULT, TargetModel, blend, unranked_evidence
 from ptotransfer.errors import InputError, option
 from ptotransfer.learners.base import Rows
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.problems.newsvendor import Newsvendor
 from ptotransfer.tables.dates import day
 from ptotransfer.tables.names import listing
-from ptotransfer.tables.screening import seen_values
+from ptotransfer.tables.screening import screen, seen_values
 from ptotransfer.tables.spacing import Spacing
-from ptotransfer.tables.table import Table
+from ptotransfer.tables.table import Layout, Table
 
 _FEW_ROWS = 14
 _WEEK = 7 * 24 * 3600
+_BESIDE_A_FORECASTER = Shortlist(above=40, size=8)
+"""There the blend is one member of several, and its last few sources hardly count."""
+
 _ERRORS_TO_OVERRULE = 3.0
 """The forecaster was chosen on thousands of the sources' rows, so a few must show much more."""
 
@@ -83,6 +87,8 @@ class TableLibrary:
         other = None if forecasts or settings.name in ("auto", "linear") else settings.train(rows)
         self.linear = settings.train(rows, prepared.learner)
         self.sources = other or self.linear
+        if forecasts:
+            self.linear.shortlist = _BESIDE_A_FORECASTER
         forecaster = fit_forecaster(series, prepared, settings) if forecasts else None
         self._shared = BundleContents(
             settings.problem,
@@ -95,6 +101,11 @@ class TableLibrary:
         self._seen = seen_values(table)
         self._until = None if table.dates is None else table.dates.max()
 
+    @property
+    def forecasts(self) -> bool:
+        """Whether a forecaster was learnt from the sources."""
+        return self._shared.forecaster is not None
+
     def adapt(self, name: str, own: Table, prior: Prior | None) -> tuple[BundledTarget, Report]:
         """The models and the report for a target's rows. Under four need a ``prior``."""
         rows, layout = encoded(own, self.encoding), self.encoding.layout
@@ -106,7 +117,7 @@ class TableLibrary:
             rows=rows if len(own) else None,
             dates=own.dates,
             kind=layout.domain or "domain",
-            unit="instance" if layout.long else "row",
+            unit=_unit(layout, in_periods=series is not None),
             notes=(*self.notes, *self._cautions(name, own)),
         )
         bundled = partial(
@@ -116,7 +127,7 @@ class TableLibrary:
             prior=prior,
             seen=seen_values(own) if len(own) >= FOLDS else self._seen,
         )
-        forecasts = series is not None and self._shared.forecaster is not None
+        forecasts = series is not None and self.forecasts
         learner = "boosted" if self.settings.name == "boosted" else self.sources.learner.name
         if forecasts and learner == "linear":
             learner = "boosted and linear"
@@ -147,6 +158,8 @@ class TableLibrary:
             else:
                 strategy = FORECASTER
         model, last = selection.models[selection.chosen], folds == FOLDS - 1
+        if strategy == FORECASTER:  # its members were weighed with the blend among them
+            model = selection.evidence.with_spread(selection.models[DEFAULT])
         by_date = own.dates is not None and own.dates[last].min() > own.dates[~last].max()
         start = day(own.dates[last].min()) if own.dates is not None and by_date else None
         models = self._with_linear(model, lambda: self._linear_blend(rows))
@@ -229,6 +242,30 @@ class TableLibrary:
             )
 
 
+def screened(
+    own: Table, sources: Table, hints: day_zero.Hints, name: str, scale_labels: bool
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Which of a target's rows to learn from, and sentences on the others. Refuse if none serve."""
+    described = own.describe_domain(name)
+    if len(own) and not own.labels.any():
+        if hints.describe(name):
+            note = (
+                f"Every label of {described} is 0. That is taken as the time before it opened, "
+                "and its rows are left out."
+            )
+            return np.zeros(len(own), dtype=bool), (note,)
+        if scale_labels:
+            raise InputError(
+                f"Every label of the target, {described}, is 0, so {option('scale_labels', True)} "
+                "cannot tell its size.",
+                argument="target",
+                remedy=f"If it has not opened, give {day_zero.describing_options()}.",
+            )
+    hints.check(name, len(own))
+    screening = screen(own, sources)
+    return screening.keep, screening.notes
+
+
 def in_periods(own: Table) -> bool:
     """Whether each of a domain's rows is one period, and each label the same thing in every row."""
     layout = own.layout
@@ -274,7 +311,7 @@ def fit_forecaster(
         trained = scaling.train({name: rows_of(each) for name, each in earlier.items()}, learner)
 
         def adapt(target: Series) -> Callable[[np.ndarray], np.ndarray]:
-            model = blend(evidence_of(trained, rows_of(target)))
+            model = blend(unranked_evidence(trained, rows_of(target)))
             return lambda features: model.predict(features).reshape(len(features), -1)
 
         return adapt
@@ -288,6 +325,13 @@ def fit_forecaster(
         seed=settings.seed,
         progress=settings.progress,
     )
+
+
+def _unit(layout: Layout, in_periods: bool) -> str:
+    """What a report calls one decision."""
+    if in_periods and str(layout.spacing).isalpha():
+        return str(layout.spacing)
+    return "instance" if layout.long else "row"
 
 
 def _as_history(series: Series, held: np.ndarray, spacing: Spacing) -> Series:

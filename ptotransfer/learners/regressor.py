@@ -160,11 +160,11 @@ class RegressorLearner:
         """Undo :meth:`to_arrays`."""
         fields, count = BoostedTrees.__annotations__, self.last_step.form.groups
         trees = [
-            BoostedTrees.from_arrays(
-                {f: arrays[f"{at}.{f}"] for f in fields}, self.standard.shape[1]
-            )
+            BoostedTrees.from_arrays({field: arrays[f"{at}.{field}"] for field in fields})
             for at in range(count * len(arrays["shares"]))
         ]
+        if any(each.inputs.max() >= self.standard.shape[1] for each in trees):
+            raise ValueError("a tree tests a feature that there is not")
         members = (
             Member(tuple(trees[at * count : (at + 1) * count]), arrays["steps"][at], float(share))
             for at, share in enumerate(arrays["shares"])

@@ -71,11 +71,13 @@ def test_the_file_means_what_the_manual_says():
     assert stored["label_scale"] * score == pytest.approx(ORDERS[0])
 
 
-def test_saving_again_keeps_the_content_and_other_files(tmp_path):
+def test_saving_again_keeps_the_content_and_other_files(tmp_path, folder):
     bundle = pto.Bundle.load(STORED)
     bundle.save(tmp_path / "b.json")
     again = json.loads((tmp_path / "b.json").read_text(encoding="utf-8"))
-    assert {**again, "release": 0, "sha256": 0} == {**content(), "release": 0, "sha256": 0}
+    for key in content().keys() - {"format", "release", "encoding"}:
+        assert again[key] == content()[key]
+    assert orders(tmp_path / "b.json", folder) == ORDERS
     with pytest.raises(pto.InputError, match="already exists"):
         bundle.save(tmp_path / "b.json")
 
@@ -87,8 +89,8 @@ def test_an_editor_may_change_the_spacing_and_line_ends(folder):
 
 
 def test_a_newer_format_is_refused_as_newer(folder):
-    (folder / "b.json").write_text('{"kind": "ptotransfer bundle", "format": 2}')
-    with pytest.raises(pto.InputError, match=r"has format 2.*Upgrade"):
+    (folder / "b.json").write_text('{"kind": "ptotransfer bundle", "format": 3}')
+    with pytest.raises(pto.InputError, match=r"has format 3.*Upgrade"):
         pto.Bundle.load(folder / "b.json")
 
 
@@ -113,7 +115,7 @@ def test_a_bundle_cannot_name_code(folder, monkeypatch, name):
     (folder / "stranger.py").write_text("raise SystemExit('imported')")
     monkeypatch.syspath_prepend(folder)
     problem = {"class_path": name, "init_args": {"model": {"class_path": "stranger.Model"}}}
-    with pytest.raises(pto.InputError, match=f"may not import code.*--problem {name}"):
+    with pytest.raises(pto.InputError, match=f"may not import code.*problem='{name}'"):
         pto.Bundle.load(forged(folder, content() | {"problem": problem}))
     assert "stranger" not in sys.modules
 

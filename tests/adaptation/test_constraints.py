@@ -1,6 +1,7 @@
 """Context, packs and a capacity, from the sources to the orders."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import ptotransfer as pto
@@ -69,3 +70,47 @@ def test_the_spread_leaves_a_free_order_where_it_was():
     problems = pto.Newsvendor(4, 1), pto.Newsvendor(4, 1, capacity=1e6)
     free, loose = (pto.SourceLibrary(sources, each).adapt(target).decide(test) for each in problems)
     assert loose == pytest.approx(free, rel=0.005)
+
+
+def test_a_slow_solver_is_not_used_to_train():
+    class Counted(pto.TopK):
+        slow, solved = True, []
+
+        def solve(self, labels):
+            self.solved.append(len(labels))
+            return super().solve(labels)
+
+    features = np.random.default_rng(0).normal(size=(200, 4, 1))
+    library = pto.SourceLibrary({"a": (features, 3 * features[..., 0])}, Counted(1))
+    assert sum(Counted.solved) < 200
+    best = library.adapt((features[:8], 3 * features[:8, :, 0])).decide(features).argmax(axis=1)
+    assert np.array_equal(best, features[..., 0].argmax(axis=1))
+
+
+def test_costs_that_differ_from_the_sources_move_the_order():
+    """The models learn the sources' median, and the target's own costs ask for its 0.9 quantile."""
+    problem = pto.Newsvendor(None, 1)
+    library = pto.SourceLibrary({"a": two_products(400, 0, {"underage": np.ones(400)})}, problem)
+    model = library.adapt(two_products(20, 1, {"underage": np.full(20, 9.0)}))
+    order = model.decide(np.zeros((1, 1)), {"underage": [9.0]})[0, 1]
+    assert order == pytest.approx(132, abs=8)
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        pto.Knapsack([3, 4, 5], 8),
+        pto.GraphPath([(0, 1), (1, 2), (0, 2)], 0, 2),
+        pto.Battery(capacity=10, power=5, efficiency=0.9),
+        pto.LinearProgram(sense="max", A_ub=[[1, 1, 1]], b_ub=[2], bounds=(0, 1)),
+    ],
+    ids=lambda problem: type(problem).__name__,
+)
+def test_a_problem_stated_as_data_is_stored_in_a_bundle(problem, tmp_path):
+    x = np.random.default_rng(0).uniform(1, 9, (9, 3))
+    frame = pd.DataFrame(np.c_[x, x], columns=[*"abc", *"xyz"]).assign(site=[*"ssssssssn"])
+    result = pto.transfer(frame, domain="site", labels=[*"xyz"], target="n", problem=problem)
+    result.bundle.save(tmp_path / "b.json")
+    bundle, rows = pto.Bundle.load(tmp_path / "b.json"), frame.assign(site="n")
+    assert bundle.predict(rows).equals(result.bundle.predict(rows))
+    assert repr(bundle.problem) == repr(problem)

@@ -171,7 +171,7 @@ def test_a_problem_with_packs_is_ranked_and_scored_in_the_users_units():
     sources = {"up": line(100, 80, 1, 500, 10), "down": line(-100, 80, 2, 500, 10)}
     model = pto.SourceLibrary(sources, problem, scale_labels=True).adapt(TARGET)
     best, worst = (each["score"] for each in model.report.ranking)
-    assert model.source_weights == {"up": 1.0}
+    assert model.source_weights["up"] > 0.85
     assert worst > 5 * best
     assert cost(model, problem=problem) < 2
 

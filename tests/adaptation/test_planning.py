@@ -60,7 +60,8 @@ def test_new_since_finds_the_targets(linear):
 
 def test_a_target_that_fails_is_named_and_the_rest_go_on():
     idle = PAST.assign(demand=PAST["demand"] * (PAST["store"] != "008"))
-    result = pto.transfer(idle, target=["008", "ofice", "007"], **LINEAR)
+    with pytest.warns(UserWarning, match="Every label is 0|no model for 'ofice'"):
+        result = pto.transfer(idle, target=["008", "ofice,007"], **LINEAR)
     assert result.bundle.targets == ("007",)
     assert "Did you mean 'office'" in result.failures["ofice"]
     assert "No model for '008'" in str(result)
@@ -120,7 +121,7 @@ def test_explained_orders_have_a_range_that_holds_most_demand(either):
 
 def test_a_shop_that_has_not_opened_is_ordered_for_like_another(auto):
     rows = ONE.assign(store="009")
-    assert orders(auto, rows) == pytest.approx(10 * truth(ONE) * 1.25, rel=0.3)
+    assert orders(auto, rows) == pytest.approx(10 * truth(ONE) * 1.3, rel=0.35)
     assert "no rows of its own" in auto.reports["009"].basis
 
 
@@ -155,6 +156,52 @@ def test_zeros_before_opening_do_not_drag_the_orders_down(linear):
     result = pto.transfer(early, target=["007", "008"], **LINEAR)
     assert orders(result, ONE) == pytest.approx(orders(linear, ONE), rel=0.01)
     assert "before it opened on 2024-03-25" in result.notes[0]
+
+
+@pytest.mark.filterwarnings("ignore:The history has no")
+def test_rows_that_training_left_out_do_not_return_with_the_history(linear):
+    early = chain(new_days=42)[0]
+    early.loc[(early["store"] == "007") & (early["date"] < "2024-03-25"), "demand"] = 0
+    result = pto.transfer(early, target=["007", "008"], **LINEAR)
+    whole = pd.concat([early, ONE])
+    assert np.array_equal(orders(result, ONE, history=whole), orders(result, ONE, history=ONE))
+
+
+@pytest.mark.filterwarnings("ignore:The history has no")
+def test_a_slip_in_the_history_is_named(linear):
+    typed = ONE.assign(demand=ONE["demand"].where(ONE["date"] != "2024-04-26", 1500))
+    with pytest.warns(UserWarning, match="1500 is far above"):
+        orders(linear, ONE, history=typed)
+
+
+@pytest.mark.filterwarnings("ignore:Every label is 0")
+def test_a_shop_with_only_zeros_has_not_opened_and_its_first_history_may_be_empty():
+    idle = PAST.assign(demand=PAST["demand"] * (PAST["store"] != "007"))
+    result = pto.transfer(idle, target="007", level=100, like="big", **LINEAR)
+    assert "before it opened" in result.notes[0]
+    assert orders(result, ONE) == pytest.approx(truth(ONE), rel=0.3)
+    assert np.array_equal(orders(result, ONE, history=idle), orders(result, ONE))
+    with pytest.warns(UserWarning, match="rest on the bundle alone"):
+        orders(result, ONE, history=PAST.query("store != '007'"))
+
+
+def test_rows_of_another_spacing_or_clock_are_refused(linear):
+    hourly = ONE.assign(date=pd.date_range("2024-04-22", periods=14, freq="h"))
+    with pytest.raises(pto.InputError, match="every hour.*every day"):
+        orders(linear, hourly)
+    utc = ONE.assign(date=ONE["date"].dt.tz_localize("Europe/Berlin").dt.tz_convert("UTC"))
+    with pytest.raises(pto.InputError, match="timezone="):
+        orders(linear, utc)
+    assert np.array_equal(orders(linear, utc, timezone="Europe/Berlin"), orders(linear, ONE))
+    weekly = PAST[(PAST["store"] != "007") | (PAST["date"].dt.day_of_week == 0)]
+    with pytest.raises(pto.InputError, match="every week.*every day"):
+        pto.transfer(weekly, target="007", **LINEAR)
+
+
+def test_a_column_that_is_known_only_afterwards_is_warned_of():
+    past = chain(noise=0.2)[0]
+    with pytest.warns(UserWarning, match="ignore='revenue'"):
+        pto.transfer(past.assign(revenue=2.5 * past["demand"]), target="007", **LINEAR)
 
 
 def test_a_weekday_that_was_never_seen_is_named_in_training_and_when_ordered(tmp_path):

@@ -94,10 +94,19 @@ def test_a_full_disk_leaves_the_earlier_workbook():
         ([HEADER, SATURDAY], "--output orders.txt", "with .csv or .xlsx"),
         ([HEADER, SATURDAY], "--output new.csv --overwrite", "is the table being read"),
         ([HEADER, SATURDAY], "--problem.underage 9", "Run transfer"),
-        ([HEADER, SATURDAY], "--bundle absent.json", "absent.json: No such file"),
-        ([HEADER, SATURDAY], "--bundle new.csv", "is not a bundle"),
+        ([HEADER, SATURDAY], "--periods 7", "either the rows to decide for, or --periods"),
+        ([HEADER, SATURDAY], "--history new.csv", "release 0.1 wrote it"),
+        ([HEADER, SATURDAY], "--lead-time 10001", "at most 10,000"),
     ],
 )
 def test_a_mistake_is_named(lines, options, words):
     write(*lines)
     assert words in refusal(f"{PREDICT} {options}")
+
+
+@pytest.mark.parametrize(
+    ("bundle", "words"), [("absent.json", "No such file"), ("new.csv", "is not a bundle")]
+)
+def test_another_file_than_a_bundle_is_named(bundle, words):
+    write(HEADER, SATURDAY)
+    assert words in refusal(f"predict new.csv --bundle {bundle}")

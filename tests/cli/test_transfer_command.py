@@ -54,7 +54,7 @@ def test_a_product_never_sold_and_a_short_history_are_named(tmp_path):
     frame = shops(days=28, new="office", new_days=8)
     frame = frame.assign(cake=frame["demand"] * (frame["store"] != "office"))
     saved(frame, tmp_path)
-    few, unsold = result(f"{TRANSFER} --labels cake --target office")["notes"]
+    few, unsold = result(f"transfer sales.csv {OPTIONS} --labels cake --target office")["notes"]
     assert "rough costs" in few
     assert "'cake' is always 0 in store 'office'" in unsold
     assert "add --overwrite" in refusal(TRANSFER)
@@ -98,7 +98,7 @@ def test_inventory_orders_follow_the_probabilities(tmp_path):
 
 
 def test_a_users_own_problem_must_be_named_again(tmp_path):
-    frame, own = shops(days=28, new_days=8), "--problem support.shops.Packs --problem.size=10"
+    frame, own = shops(days=28, new_days=8), "--problem support.shops.Packs --problem.size 10"
     saved(frame, tmp_path)
     result(f"transfer sales.csv --domain store --labels demand --target 007 {own}")
     assert refusal("predict sales.csv --bundle bundle.json").endswith(own)
@@ -115,11 +115,12 @@ def test_sources_that_all_start_after_the_target_still_serve(tmp_path):
 @pytest.mark.parametrize(
     ("frame", "options", "words"),
     [
-        (shops(new_days=3), "", "has 3 instances"),
+        (shops(), "--like 007", "a target is not a source"),
+        (shops(), "--learner boost", "Did you mean 'boosted'?"),
         (shops().query("store == '007'"), "", "no source"),
         (shops().assign(demand=lambda t: t["demand"].where(t["store"] != "007")), "", "no labels"),
         (shops().assign(demand=lambda t: t["demand"] * (t["store"] != "007")), "", "is 0"),
-        (shops(), "--target ofice", "Did you mean 'office'?"),
+        (shops().replace({"store": {"007": "0071"}}), "", "Did you mean '0071'?"),
         (shops(), "--by distanse", "Did you mean 'distance'?"),
         (shops(), "--output sales.csv --overwrite", "is the table being read"),
     ],
@@ -168,3 +169,15 @@ def test_a_filter_on_dates_keeps_the_models_own_product(tmp_path, condition):
     result(f"{TRANSFER} --where {condition}")
     found = result("predict sales.csv --bundle bundle.json --where date=2024-01-28")["decisions"]
     assert [(row["store"], row["product"]) for row in found] == [("007", "buns")]
+
+
+def test_every_target_is_kept_and_one_that_fails_is_warned_of(tmp_path):
+    saved(shops(days=28), tmp_path)
+    ended = run(f"{TRANSFER} --target office,ofice --report page.html")
+    assert ended.status == 0
+    assert "There is no model for 'ofice'" in ended.err
+    assert "Over the 2 targets" in ended.out
+    assert "Store office" in (tmp_path / "page.html").read_text("utf-8")
+    found = decisions(shops(days=35).query("date >= '2024-02-04'"), tmp_path, "--explain")
+    assert found["store"].tolist() == ["office", "007"]
+    assert list(found)[2:] == ["order", "expected", "low", "high"]

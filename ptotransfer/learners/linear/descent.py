@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -14,10 +14,10 @@ from ptotransfer.errors import InputError
 from ptotransfer.learners.base import Rows
 from ptotransfer.learners.linear.form import LinearForm
 from ptotransfer.learners.linear.priors import Prior
-from ptotransfer.models.losses import make_loss
+from ptotransfer.models.losses import call_loss, loss_name, make_loss
 from ptotransfer.problems.base import DecisionProblem
 
-Loss: TypeAlias = Callable[..., Tensor]
+RowLoss: TypeAlias = Callable[..., Tensor]
 
 _LIMITS = {"maxiter": 60, "maxfun": 80, "ftol": 1e-6}
 _MARGINS = np.linspace(-2, 2, 20)
@@ -46,7 +46,9 @@ class Descent:
         it saves more regret than its free coefficients would by chance.
         """
         still = np.zeros(self.prior.mean.size)
-        fitted = self._minimize(_log_loss if self.form.softmax else self._named("mse"), still)
+        fitted = self._minimize(_log_loss if self.form.softmax else make_loss("mse", self.problem), still)
+        if self.problem.slow:  # the rest solves each row hundreds of times
+            return self.prior.at(fitted)
         rows = self.weights.sum().item()
         unit = self._regret(still) / rows
         steps = [still, fitted, *self._with_margins(fitted)]
@@ -75,6 +77,10 @@ class Descent:
         return {"context": context} if context else {}
 
     @cached_property
+    def _optimal(self) -> Tensor:
+        return torch.as_tensor(self.problem.solve(self.labels, **self._context))
+
+    @cached_property
     def _whitening(self) -> np.ndarray:
         """A root of the inverse curvature of least squares. Under it, few iterations do."""
         scatter = self.prior.root.mT @ (self.inputs.mT @ self.inputs) @ self.prior.root
@@ -82,7 +88,7 @@ class Descent:
         curvatures, axes = np.linalg.eigh(scatter / spread)
         return axes / np.sqrt(1 + curvatures.clip(min=0))[:, None, :]
 
-    def _minimize(self, loss: Loss, start: np.ndarray) -> np.ndarray:
+    def _minimize(self, loss: RowLoss, start: np.ndarray) -> np.ndarray:
         unit = (self._total(loss, self._scores(0 * start)) / self.weights.sum()).item()
         if not unit > 0:
             return start
@@ -102,11 +108,11 @@ class Descent:
         found = minimize(value_and_slope, 0 * start, jac=True, method="L-BFGS-B", options=_LIMITS)
         return step_at(found.x)
 
-    def _decision_loss(self) -> Loss | None:
+    def _decision_loss(self) -> RowLoss | None:
         """A loss whose slope leads to better decisions, if the problem offers one."""
-        if self.problem.linear:
-            return self._named("SPOPlus")
-        loss, probe = self._named("regret"), self.labels.roll(1, dims=0).requires_grad_()
+        if loss_name("auto", self.problem) == "SPOPlus":
+            return self._of_decisions("SPOPlus")
+        loss, probe = self._of_decisions("regret"), self.labels.roll(1, dims=0).requires_grad_()
         try:
             (slopes,) = torch.autograd.grad(loss(probe, self.labels, **self._context).sum(), probe)
         except (InputError, RuntimeError):  # a solver written in NumPy, or a discrete one
@@ -126,15 +132,15 @@ class Descent:
         return [step + size * along for size in _MARGINS]
 
     def _regret(self, step: np.ndarray) -> float:
-        return self._total(self.problem.regret, self._scores(step)).item()
+        return self._total(self._of_decisions("regret"), self._scores(step)).item()
 
-    def _named(self, name: str) -> Loss:
-        return make_loss(name, self.problem)
+    def _of_decisions(self, name: str) -> RowLoss:
+        return partial(call_loss, make_loss(name, self.problem), optimal=self._optimal)
 
     def _scores(self, step: np.ndarray) -> Tensor:
         return torch.from_numpy(self.form.scores(self.inputs, self.prior.at(step)))
 
-    def _total(self, loss: Loss, scores: Tensor) -> Tensor:
+    def _total(self, loss: RowLoss, scores: Tensor) -> Tensor:
         predictions = self.rows.scale * self.form.link(scores)
         return self.weights @ loss(predictions, self.labels, **self._context).double()
 

@@ -67,8 +67,11 @@ def loosened(
 
     Without it, a few clean rows would be shrunk as if they were noisy. Many rows need none.
     """
-    rows, free = inputs.shape[1], _varying(inputs).max() + 1
-    if form.softmax or not free < rows < 2 * _ROWS_PER_INPUT * free:
+    _, rows, width = inputs.shape
+    if form.softmax or rows >= 2 * _ROWS_PER_INPUT * (width + 1):
+        return None
+    free = _varying(inputs).max() + 1
+    if not free < rows < 2 * _ROWS_PER_INPUT * free:
         return None
     misses = form.grouped(form.scores(inputs, fitted)) - form.grouped(labels)
     noise = misses.std(axis=1) * np.sqrt(rows / (rows - free)) / _spreads(form, labels)
@@ -96,7 +99,7 @@ def among_sources(
 
 
 def _varying(inputs: np.ndarray) -> np.ndarray:
-    return np.asarray(np.count_nonzero(np.ptp(inputs, axis=1), axis=1).clip(min=1))
+    return np.asarray((inputs != inputs[:, :1]).any(axis=1).sum(axis=1).clip(min=1))
 
 
 def _spreads(form: LinearForm, labels: np.ndarray) -> np.ndarray:

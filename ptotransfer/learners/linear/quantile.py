@@ -1,6 +1,7 @@
 """Weighted quantile regression, solved exactly: the best linear orders for a newsvendor."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ptotransfer.errors import ConvergenceError
 
@@ -86,7 +87,7 @@ def _interior_point(
         normal = penalty + x.T @ (give[:, None] * x)
         normal.flat[:: len(beta) + 1] *= 1 + 1e-13  # else rounding can swallow the ridge
         drift = x.T @ (slopes[0] - (1 - level)) - penalty @ beta
-        newton = (x, y - x @ beta, give, normal, drift, ratios, misses)
+        newton = (x, y - x @ beta, give, lapack.dgetrf(normal)[:2], drift, ratios, misses)
 
         if count < _BOLD_STEPS:
             _, d_slopes, d_misses = _direction(*newton, np.zeros_like(misses))
@@ -107,7 +108,7 @@ def _direction(
     x: np.ndarray,
     residuals: np.ndarray,
     give: np.ndarray,
-    normal: np.ndarray,
+    factors: tuple[np.ndarray, np.ndarray],
     drift: np.ndarray,
     ratios: np.ndarray,
     misses: np.ndarray,
@@ -115,7 +116,7 @@ def _direction(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The Newton step towards ``misses = aim``, in the coefficients, the slopes and the misses."""
     pull = residuals + aim[0] - aim[1]
-    d_beta = np.linalg.solve(normal, drift + x.T @ (give * pull))
+    d_beta = lapack.dgetrs(*factors, drift + (give * pull) @ x)[0]
     d_slope = give * (pull - x @ d_beta)
     d_slopes = _SIDES * d_slope
     return d_beta, d_slopes, aim - misses - ratios * d_slopes
