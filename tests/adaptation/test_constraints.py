@@ -67,9 +67,8 @@ def test_context_and_packs_reach_a_saved_bundle(tmp_path):
 
 def test_the_spread_leaves_a_free_order_where_it_was():
     sources, target, test = {"a": line(10, 200, 0)}, line(10, 20, 1), line(10, 50, 2)[0]
-    problems = pto.Newsvendor(4, 1), pto.Newsvendor(4, 1, capacity=1e6)
-    free, loose = (pto.SourceLibrary(sources, each).adapt(target).decide(test) for each in problems)
-    assert loose == pytest.approx(free, rel=0.005)
+    model = pto.SourceLibrary(sources, pto.Newsvendor(4, 1, capacity=1e6)).adapt(target)
+    assert model.decide(test) == pytest.approx(model.predict(test), rel=0.005)
 
 
 def test_a_slow_solver_is_not_used_to_train():

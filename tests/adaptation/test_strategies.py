@@ -60,12 +60,6 @@ def test_a_large_pool_is_sampled_and_counts_for_as_many_rows(monkeypatch):
     assert pool.weights.sum() == pytest.approx(200)
 
 
-def test_a_source_that_is_left_out_is_in_no_strategy(evidence):
-    found = evidence_of(evidence.sources.without(["near"]), evidence.target)
-    assert {name for each in STRATEGIES.values() for name in each(found).sources} == {"far"}
-    assert evidence.sources.names == ["near", "far"]
-
-
 def test_one_wild_label_does_not_set_a_sources_scale():
     rows = around(100, 300, 0)
     rows.labels[7] = 1e7

@@ -46,7 +46,9 @@ class Descent:
         it saves more regret than its free coefficients would by chance.
         """
         still = np.zeros(self.prior.mean.size)
-        fitted = self._minimize(_log_loss if self.form.softmax else make_loss("mse", self.problem), still)
+        fitted = self._minimize(
+            _log_loss if self.form.softmax else make_loss("mse", self.problem), still
+        )
         if self.problem.slow:  # the rest solves each row hundreds of times
             return self.prior.at(fitted)
         rows = self.weights.sum().item()
