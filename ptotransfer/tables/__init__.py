@@ -1,7 +1,10 @@
-"""A user's own table, from a file or a DataFrame to instances.
+"""A user's own table, from a file or a DataFrame to instances. Data flows one way:
 
-Data flows one way. `formats` turns a file into a `Sheet`, which is a DataFrame that knows its
-lines. `columns` types its cells, `reading` arranges them into a `Table` of instances, and an
-`Encoding` fitted on training rows turns any part of that table into `Instances`. `new_rows` reads
-later tables for the same encoding.
+1. `formats` reads a file into a `Sheet`: a DataFrame of its cells, indexed by line.
+2. `columns` parses the sheets' cells into one typed DataFrame, the *rows*.
+3. `timeline`, `gaps`, `cautions` and `assembly` check those rows, and make a `Table` of instances.
+4. An `Encoding`, fitted on training rows, turns any part of that table into `Instances`.
+
+`reading` runs the steps for a training table, and `new_rows` for the tables that come after it.
+A step appends its warnings to the `notes` that it is given.
 """

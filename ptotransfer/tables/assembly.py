@@ -1,211 +1,161 @@
-"""From a sheet's columns, one value a file row, to a `Table` of whole instances."""
+"""From a typed DataFrame of rows to a `Table` of whole instances."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ptotransfer.errors import InputError, option
-from ptotransfer.tables.columns import Column, category_column, infer_kind, read_column
-from ptotransfer.tables.grouping import Grouping, group_codes
-from ptotransfer.tables.names import column_key, domain_name, listing, quoted
-from ptotransfer.tables.sheet import Sheet, Text, cell_text
-from ptotransfer.tables.spec import FileOptions
-from ptotransfer.tables.table import Layout, Origins, Table
+from ptotransfer.tables.columns import DOMAIN, FILE, LINE, locate
+from ptotransfer.tables.dates import day
+from ptotransfer.tables.names import listing, quoted
+from ptotransfer.tables.table import Column, Layout, Table
 
 
-def with_identifiers(sheet: Sheet, layout: Layout, categories: Iterable[str]) -> Sheet:
-    """The sheet, told which columns hold names: a store called `1.0` shows no decimal mark."""
-    names = (*layout.keys, *categories)
-    return replace(sheet, identifiers=frozenset(map(column_key, names)))
+def in_labeled_domain(rows: pd.DataFrame, layout: Layout) -> pd.Series:
+    """Which rows' domains have a label. One with none is still to be observed."""
+    observed = rows[list(layout.labels)].notna().any(axis=1)
+    return rows[DOMAIN].isin(rows[DOMAIN][observed].unique())
 
 
-def read_domains(sheets: Sequence[Sheet], columns: Sequence[str]) -> Column:
-    """Each row's domain: its cells in `columns`, of which its file's name may replace the first."""
-    stems = Counter(Path(sheet.file).stem for sheet in sheets)
-
-    def text(sheet: Sheet, name: str) -> Text:
-        if name in sheet and not (sheet.domain and len(columns) < 2):
-            return sheet.text(name)
-        if name in columns[1:]:
-            raise InputError(f"{sheet.file} has no column {quoted(name)}.", argument="domain")
-        stem = Path(sheet.file).stem
-        own = sheet.domain or (cell_text(stem) if stems[stem] == 1 else "") or sheet.file
-        return Text.repeated(own, len(sheet))
-
-    parts = [category_column(n, [text(sheet, n) for sheet in sheets]) for n in columns or [""]]
-    if len(parts) == 1:
-        return replace(parts[0], name=parts[0].name or "domain")
-    codes = group_codes(parts)
-    names = [
-        "" if any(p.values[row] < 0 for p in parts) else domain_name([p.text(row) for p in parts])
-        for row in np.unique(codes, return_index=True)[1]
+def complete_rows(
+    rows: pd.DataFrame,
+    layout: Layout,
+    features: Collection[str],
+    notes: list[str],
+    *,
+    drop: bool = False,
+    labeled: bool = True,
+) -> pd.DataFrame:
+    """The rows that lack no value, or with `labeled` no label. Others are refused, or dropped."""
+    keys = [
+        DOMAIN,
+        *(name for name in (*layout.instance, layout.item, layout.date) if name in rows),
     ]
-    joined = category_column("/".join(columns), [Text(names, codes)])
-    return replace(joined, respelled=tuple(pair for part in parts for pair in part.respelled))
+    missing = {name: rows[name].isna() for name in (*keys, *features, *layout.context_columns)}
+    if labeled:
+        expected = in_labeled_domain(rows, layout)
+        missing |= {name: rows[name].isna() & expected for name in layout.labels}
+    incomplete = np.logical_or.reduce(list(missing.values()))
+    if not (count := incomplete.sum()):
+        return rows
+    name = next(name for name in missing if missing[name].iloc[incomplete.argmax()])
+    title = layout.domain_word if name == DOMAIN else name
+    fault = f"{locate(rows, incomplete)}, column {quoted(title)} has no value"
+    if drop and count < len(rows):
+        notes.append(f"Left out {count:,} incomplete rows. The first: {fault}.")
+        return rows[~incomplete]
+    merged = count > 1 and name in keys
+    remedies = ["Fill it in on every row, without merged cells" if merged else "Fill it in"]
+    if labeled and count < len(rows):  # Rows to decide for are never dropped.
+        remedies.append(f"leave such rows out with {option('drop_incomplete', True)}")
+    if labeled and name not in (*keys, *layout.labels, *layout.context_columns):
+        remedies.append(f"leave the column out with {option('ignore', name)}")
+    others = f" ({count:,} rows are incomplete)" if count > 1 else ""
+    raise InputError(f"{fault}{others}.", argument=title, remedy=f"{', or '.join(remedies)}.")
 
 
-def read_key(sheets: Sequence[Sheet], name: str, options: FileOptions, date: str | None) -> Column:
-    """A column that identifies instances: dates if it is `date` or holds them, and else text."""
-    dated = name == date or infer_kind(sheets, name, options) == "date"
-    return read_column(sheets, name, "date" if dated else "category", options)
+def gather_instances(
+    rows: pd.DataFrame,
+    layout: Layout,
+    features: Collection[str],
+    notes: list[str],
+    *,
+    drop: bool = False,
+) -> tuple[pd.DataFrame, Layout]:
+    """A long table's rows with each instance's items together, and the layout with those items.
+
+    Nameless items are sorted by their features. An instance that lacks one is refused, or dropped.
+    """
+    if not layout.long:
+        return rows, layout
+    keys, item = [DOMAIN, *layout.instance], layout.item
+    if item and (fault := repetition(rows, [*keys, item], layout)):
+        remedy = f"Remove one row, or add the column that tells them apart to {option('instance')}."
+        raise InputError(f"{fault}.", remedy=remedy)
+    groups = rows.groupby(keys, sort=False, observed=True).ngroup().to_numpy()
+    counts = np.bincount(groups)
+    (size,) = layout.label_shape or [rows[item].nunique() if item else np.bincount(counts).argmax()]
+    if not (whole := counts == size).all():
+        own = groups == whole.argmin()
+        fault = f"{locate(rows, own)}: {_describe_key(rows[own], keys, layout)} has "
+        if item:
+            absent = rows[item].cat.categories.isin({*rows[item].unique()} - {*rows[item][own]})
+            fault += f"no row for {item} {listing(rows[item].cat.categories[absent])}"
+        else:
+            fault += f"{own.sum():,} rows, not {size:,}"
+        if not (drop and whole.any()):
+            raise InputError(f"{fault}.", remedy=_same_items(layout, some_whole=whole.any()))
+        notes.append(f"Left out {np.sum(~whole):,} incomplete instances. The first: {fault}.")
+    within = [Column.of(rows[name]).values for name in ([item] if item else features)]
+    order = np.lexsort([*reversed(within), groups])
+    rows = rows.iloc[order[whole[groups[order]]]]
+    items = tuple(rows[item].iloc[:size]) if item else ()
+    return rows, replace(layout, label_shape=(int(size),), items=items)
 
 
-@dataclass(frozen=True, kw_only=True)
-class FileRows:
-    """Every column that has a role, with one value for each row of the files."""
-
-    domain: Column
-    features: Sequence[Column]
-    labels: Sequence[Column]
-    sold_out: Sequence[Column]
-    context: Sequence[Column]
-    date: Column | None
-    instance: Sequence[Column]
-    item: Column | None
-    origins: Origins
-
-    @classmethod
-    def read(
-        cls,
-        sheets: Sequence[Sheet],
-        layout: Layout,
-        features: Sequence[Column],
-        file: FileOptions,
-        *,
-        labeled: bool = True,
-    ) -> "FileRows":
-        """Read the columns that `layout` names, beside the `features` that are read already."""
-
-        def numbers(names: Iterable[str], remedy: str = "Correct the cell.") -> list[Column]:
-            return [read_column(sheets, name, "number", file, remedy=remedy) for name in names]
-
-        instance = [read_key(sheets, name, file, layout.date) for name in layout.instance]
-        date = next((c for c in (*features, *instance) if c.name == layout.date), None)
-        if date is None and layout.date and all(layout.date in sheet for sheet in sheets):
-            date = read_column(sheets, layout.date, "date", file)
-        return cls(
-            domain=read_domains(sheets, layout.domain_columns),
-            features=features,
-            labels=numbers(layout.labels if labeled else ()),
-            sold_out=numbers(layout.sold_out if labeled else (), "Write 1 or 0, or yes or no."),
-            context=numbers(column for _, column in layout.context),
-            date=date,
-            instance=instance,
-            item=read_column(sheets, layout.item, "category", file) if layout.item else None,
-            origins=Origins.of(sheets),
-        )
-
-    def clip_negative(self) -> tuple["FileRows", list[str]]:
-        """The rows with 0 for each negative label, and a note if there was one."""
-        negative = np.array([column.values < 0 for column in self.labels])
-        if not negative.any():
-            return self, []
-        first = self.origins.locate(int(negative.any(axis=0).argmax()))
-        labels = [replace(column, values=np.maximum(column.values, 0)) for column in self.labels]
-        note = f"Negative labels count as 0: {negative.sum():,} in all, the first at {first}."
-        return replace(self, labels=labels), [note]
-
-    def assemble(
-        self, layout: Layout, *, drop_incomplete: bool, unlabeled: bool = False
-    ) -> tuple[Table, np.ndarray]:
-        """The table, and the rows that make each instance: (n,), or (n, items) if it is long.
-
-        An empty `layout.label_shape` and `layout.items` are filled in from the rows. With
-        `unlabeled`, a row without its label is complete.
-        """
-        rows, notes = self._complete_rows(drop_incomplete, unlabeled)
-        if layout.long:
-            rows, layout, left = self._group(rows, layout, drop_incomplete)
-            notes += left
-        shape = (len(rows), *layout.label_shape)
-
-        def like_labels(columns: Sequence[Column]) -> np.ndarray:
-            values = np.stack([column.values[rows] for column in columns], axis=-1)
-            return np.broadcast_to(values, (*rows.shape, len(layout.labels))).reshape(shape).copy()
-
-        dates = None if self.date is None else self.date.values[rows]
-        table = Table(
-            layout=layout,
-            columns=tuple(column.take(rows) for column in self.features),
-            labels=like_labels(self.labels) if self.labels else np.full(shape, np.nan),
-            sold_out=like_labels(self.sold_out) > 0 if self.sold_out else None,
-            context=dict(self._context(layout, rows)),
-            domain=self.domain.take(rows[:, 0] if layout.long else rows),
-            dates=dates.max(axis=1) if dates is not None and layout.long else dates,
-            origins=self.origins.take(rows),
-            notes=tuple(notes),
-        )
-        return table, rows
-
-    def _context(self, layout: Layout, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-        """Each argument's values: (n,), or (n, k) for several columns or differing items."""
-        names = [name for name, _ in layout.context]
-        for name in dict.fromkeys(names):
-            own = [c.values[rows] for c, n in zip(self.context, names, strict=True) if n == name]
-            values = np.stack(own, axis=-1).reshape(len(rows), -1)
-            single = len(own) == 1 and (values == values[:, :1]).all()
-            yield name, values[:, 0] if single else values
-
-    def _group(
-        self, rows: np.ndarray, layout: Layout, drop_incomplete: bool
-    ) -> tuple[np.ndarray, Layout, list[str]]:
-        grouping = Grouping(
-            [column.take(rows) for column in (self.domain, *self.instance)],
-            self.item.take(rows) if self.item else None,
-            [column.take(rows) for column in self.features],
-            self.origins.take(rows),
-        )
-        size = layout.label_shape[0] if layout.label_shape else None
-        grid, notes = grouping.arrange(size, drop_incomplete=drop_incomplete)
-        rows = rows[grid]
-        items = tuple(self.item.text(row) for row in rows[0]) if self.item else ()
-        return rows, replace(layout, label_shape=rows.shape[1:], items=items), notes
-
-    def _complete_rows(
-        self, drop_incomplete: bool, unlabeled: bool
-    ) -> tuple[np.ndarray, list[str]]:
-        keys = [self.domain, *self.instance, *filter(None, (self.item, self.date))]
-        gaps = [(c.name, c.missing()) for c in (*keys, *self.features, *self.context)]
-        if self.labels and not unlabeled:
-            labeled = self.in_labeled_domain()
-            gaps += [(column.name, column.missing() & labeled) for column in self.labels]
-        incomplete = np.logical_or.reduce([missing for _, missing in gaps])
-        if not incomplete.any():
-            return np.arange(len(incomplete)), []
-        row, count = int(np.argmax(incomplete)), int(incomplete.sum())
-        name = next(name for name, missing in gaps if missing[row])
-        fault = f"{self.origins.locate(row)}, column {quoted(name)} has no value"
-        if drop_incomplete and not incomplete.all():
-            note = f"Left out {count:,} incomplete rows. The first: {fault}."
-            return np.flatnonzero(~incomplete), [note]
-        merged = count > 1 and name in {column.name for column in keys}
-        remedies = ["Fill it in on every row, without merged cells" if merged else "Fill it in"]
-        if self.labels:  # Rows to decide for are never dropped, and their columns are settled.
-            if not incomplete.all():
-                remedies.append(f"leave such rows out with {option('drop_incomplete', True)}")
-            if name not in {column.name for column in (*keys, *self.labels, *self.context)}:
-                remedies.append(f"leave the column out with {option('ignore', name)}")
-        others = f" ({count:,} rows are incomplete)" if count > 1 else ""
-        raise InputError(f"{fault}{others}.", argument=name, remedy=f"{', or '.join(remedies)}.")
-
-    def in_labeled_domain(self) -> np.ndarray:
-        """Which rows' domains have a label. One with none is still to be observed."""
-        observed = ~np.logical_and.reduce([column.missing() for column in self.labels])
-        return np.isin(self.domain.values, pd.unique(self.domain.values[observed]))
+def _same_items(layout: Layout, *, some_whole: bool) -> str:
+    remedies = [f"choose items with {option('where', f'{layout.item}=A,B')}"] if layout.item else []
+    remedies.append("add the rows")
+    if layout.item and layout.instance == (layout.date,):
+        remedies.append(f"count them as unsold with {option('fill_missing', 0)}")
+    if some_whole:
+        remedies.append(f"leave such instances out with {option('drop_incomplete', True)}")
+    return f"Every instance needs the same items: {', or '.join(remedies)}."
 
 
-def require_columns(sheet: Sheet, names: Iterable[str], remedy: str | None = None) -> None:
-    """Refuse a later table that lacks a column which training used."""
-    if absent := [name for name in dict.fromkeys(names) if name not in sheet]:
-        raise InputError(
-            f"{sheet.file} lacks {listing(absent)}, which the model needs. Its columns are "
-            f"{listing(list(sheet.names.values()), 12)}.",
-            argument=absent[0],
-            remedy=remedy
-            or f"If that is not known when you decide, train again with "
-            f"{option('ignore', absent[0])}.",
-        )
+def repetition(rows: pd.DataFrame, keys: Sequence[str], layout: Layout) -> str | None:
+    """The first row that agrees with an earlier one in all of `keys`, as part of a sentence."""
+    if not (again := rows.duplicated(keys)).any():
+        return None
+    alike = np.logical_and.reduce([rows[key] == rows[key][again].iloc[0] for key in keys])
+    key = _describe_key(rows[alike], keys, layout)
+    return f"{locate(rows, again)} repeats {key} of {locate(rows, alike)}"
+
+
+def value_text(value: object) -> str:
+    """A typed value, for a message."""
+    if isinstance(value, pd.Timestamp):
+        return day(value.to_datetime64())
+    return value if isinstance(value, str) else f"{value:.10g}"
+
+
+def _describe_key(rows: pd.DataFrame, keys: Sequence[str], layout: Layout) -> str:
+    """The first row's keys, such as `store '17', date '2024-03-01'`."""
+    cells = rows[keys].iloc[0].rename({DOMAIN: layout.domain_word})
+    return ", ".join(f"{name} {quoted(value_text(value))}" for name, value in cells.items())
+
+
+def to_table(
+    rows: pd.DataFrame, layout: Layout, features: Collection[str], notes: Sequence[str]
+) -> Table:
+    """Complete rows, which are gathered if the table is long, as arrays of instances."""
+    grid = np.arange(len(rows)).reshape(-1, *(layout.label_shape if layout.long else ()))
+    columns = grid.reshape(len(grid), -1)
+
+    def values(names: Sequence[str]) -> np.ndarray:
+        """(n, items × names). A column that the rows lack is NaN."""
+        return np.array(rows.reindex(columns=names), dtype=float, order="C").reshape(len(grid), -1)
+
+    context = {}
+    for argument in dict(layout.context):
+        given = values(names := [name for each, name in layout.context if each == argument])
+        single = len(names) == 1 and (given == given[:, :1]).all()
+        context[argument] = given[:, 0] if single else given
+    labels, sold_out = values(layout.labels), None
+    shape = (len(grid), *layout.label_shape)
+    if layout.sold_out and layout.sold_out[0] in rows:
+        sold_out = np.broadcast_to(values(layout.sold_out) > 0, labels.shape).reshape(shape).copy()
+    return Table(
+        layout=layout,
+        columns=tuple(Column.of(rows[name]).take(grid) for name in features),
+        labels=labels.reshape(shape),
+        sold_out=sold_out,
+        context=context,
+        domain=Column.of(rows[DOMAIN].rename(layout.domain_word)).take(columns[:, 0]),
+        dates=rows[layout.date].to_numpy()[columns].max(axis=1) if layout.date in rows else None,
+        files=Column.of(rows[FILE]).take(grid),
+        lines=rows[LINE].to_numpy()[grid],
+        notes=tuple(notes),
+    )

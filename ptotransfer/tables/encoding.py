@@ -10,12 +10,11 @@ from numpy.typing import DTypeLike
 from ptotransfer.errors import InputError, option
 from ptotransfer.files import check_format, plain
 from ptotransfer.instances import Instances
-from ptotransfer.tables.columns import Column
-from ptotransfer.tables.encoders import Encoder, fit_encoder, names_the_weekday
+from ptotransfer.tables.dates import weekday
+from ptotransfer.tables.encoders import Encoder, fit_encoder
 from ptotransfer.tables.limits import MAX_ENCODED_VALUES
 from ptotransfer.tables.names import column_key, quoted
-from ptotransfer.tables.stored import restored
-from ptotransfer.tables.table import Layout, Table
+from ptotransfer.tables.table import Column, Layout, Table, restored
 
 FORMAT = 2
 _ENCODERS = {encoder.kind: encoder for encoder in get_args(Encoder)}
@@ -70,14 +69,13 @@ class Encoding:
     def features(self, table: Table, *, dtype: DTypeLike = np.float64) -> np.ndarray:
         """The encoded features of a table with the same columns, matched by name."""
         self.check_fits(table)
-        features = np.zeros((*table.origins.lines.shape, self.width), dtype=dtype)
+        features = np.zeros((*table.lines.shape, self.width), dtype=dtype)
         columns = {column_key(column.name): column for column in table.columns}
         for encoder, span in zip(self.encoders, self.spans.values(), strict=True):
             column = columns.get(column_key(encoder.column))
             if column is None or column.kind != encoder.kind:
-                raise InputError(
-                    f"The table has no {encoder.kind} column {quoted(encoder.column)}."
-                )
+                fault = f"The table has no {encoder.kind} column {quoted(encoder.column)}."
+                raise InputError(fault)
             features[..., span] = encoder.encode(column)
         return features
 
@@ -91,7 +89,7 @@ class Encoding:
 
     def check_fits(self, table: Table) -> None:
         """Refuse a table whose encoded features would be past the limit, or past the memory."""
-        values = table.origins.lines.size * self.width
+        values = table.lines.size * self.width
         obstacle = f"the limit is {MAX_ENCODED_VALUES:,}"
         if values <= MAX_ENCODED_VALUES:
             try:
@@ -112,16 +110,7 @@ class Encoding:
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON."""
         encoders = [{"kind": encoder.kind, **asdict(encoder)} for encoder in self.encoders]
-        return dict(
-            plain(
-                {
-                    "format": FORMAT,
-                    "layout": self.layout,
-                    "encoders": encoders,
-                    "constant": self.constant,
-                }
-            )
-        )
+        return {"format": FORMAT, **plain(self), "encoders": plain(encoders)}
 
     @classmethod
     def from_dict(cls, data: object, what: str = "The encoding") -> "Encoding":
@@ -132,8 +121,12 @@ class Encoding:
             encoders = [restored(_ENCODERS[each["kind"]], each) for each in stored["encoders"]]
             if len({column_key(encoder.column) for encoder in encoders}) < len(encoders):
                 raise ValueError("a column is encoded twice")
+            layout = stored["layout"]
+            if stored["format"] == 1:  # It had one domain column, and knew nothing of time.
+                columns = [] if layout["domain"] is None else [layout["domain"]]
+                defaults = plain(Layout(labels=("label",), label_shape=(1,)))
+                layout = {**defaults, **layout, "domain_columns": columns}
             constant = restored(tuple[str, ...], stored["constant"])
-            layout = stored["layout"] if stored["format"] > 1 else _upgraded(stored["layout"])
             return cls(restored(Layout, layout), tuple(encoders), constant)
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"{what} is damaged ({type(error).__name__}: {error}).") from error
@@ -141,14 +134,10 @@ class Encoding:
 
 def _date_parts(column: Column, training: Table) -> tuple[str, ...]:
     """Exports often hold the weekday beside the date, and it should not count twice."""
-    parts = training.layout.date_parts
-    if column.kind == "date" and any(names_the_weekday(c, column) for c in training.columns):
-        return tuple(part for part in parts if part != "weekday")
-    return parts
-
-
-def _upgraded(layout: Mapping[str, Any]) -> dict[str, Any]:
-    """A layout of format 1, which had one domain column and knew nothing of time."""
-    defaults = plain(Layout(labels=("label",), label_shape=(1,)))
-    columns = [] if layout["domain"] is None else [layout["domain"]]
-    return {**defaults, **layout, "domain_columns": columns}
+    for other in training.columns if column.kind == "date" else ():
+        if other.kind == "category" and len(other.levels) <= 7:
+            seen = np.zeros((7, 7), dtype=bool)
+            seen[other.values, weekday(column.values)] = True
+            if seen.sum() >= 5 and seen.sum(axis=0).max() == seen.sum(axis=1).max() == 1:
+                return tuple(part for part in training.layout.date_parts if part != "weekday")
+    return training.layout.date_parts

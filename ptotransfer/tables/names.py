@@ -25,6 +25,12 @@ def value_key(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def positions(levels: Iterable[str], names: Iterable[str]) -> list[int]:
+    """The index of each name among the `levels`, however it is spelled, or -1."""
+    index = {value_key(level): position for position, level in enumerate(levels)}
+    return [index.get(value_key(name), -1) for name in names]
+
+
 def natural_order(name: str) -> tuple[list[str | tuple[int, str]], str]:
     """A sort key that puts `store 2` before `store 10`."""
     parts = re.split(r"([0-9]+)", name.casefold())

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
+from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from ptotransfer.errors import InputError, option
-from ptotransfer.tables.assembly import FileRows, with_identifiers
-from ptotransfer.tables.cautions import cautions
-from ptotransfer.tables.columns import Column, infer_kind, read_column
+from ptotransfer.tables.assembly import complete_rows, gather_instances, to_table
+from ptotransfer.tables.cautions import cautions, respellings
+from ptotransfer.tables.columns import DOMAIN, Sheets, locate
 from ptotransfer.tables.formats import TableData, read_sheets
-from ptotransfer.tables.gaps import with_missing_periods
+from ptotransfer.tables.formats.wide import date_columns, melt
+from ptotransfer.tables.gaps import mend_labels
 from ptotransfer.tables.limits import MAX_CATEGORIES
 from ptotransfer.tables.names import (
     column_key,
@@ -24,12 +26,12 @@ from ptotransfer.tables.names import (
 )
 from ptotransfer.tables.sheet import Sheet
 from ptotransfer.tables.spacing import Spacing
-from ptotransfer.tables.spec import TableSpec
+from ptotransfer.tables.spec import Roles, TableSpec
 from ptotransfer.tables.table import Layout, Table
 from ptotransfer.tables.timeline import settle_timeline
-from ptotransfer.tables.where import Condition, keep_rows
-from ptotransfer.tables.wide import date_columns, melt
+from ptotransfer.tables.where import Condition
 
+_COLUMN_LISTS = ("labels", "domain", "sold_out", "instance", "features", "ignore", "categories")
 _MOST_ITEMS_AS_FEATURE = 100
 
 
@@ -44,97 +46,79 @@ def read_table(data: TableData, spec: TableSpec, *, allow_single: bool = False) 
     Raises:
         InputError: Naming the file, line and column of anything that cannot be used.
     """
-    conditions = [Condition.parse(text) for text in spec.where]
-    sheets = _read_sheets(data, spec)
-    notes = [note for sheet in sheets for note in sheet.notes]
-    names = list({k: n for sheet in reversed(sheets) for k, n in sheet.names.items()}.values())
-    layout = _layout(names, spec, conditions)
-    spec = replace(
-        spec,
-        **{r: find_columns(getattr(spec, r), names) for r in ("features", "ignore", "categories")},  # type: ignore[arg-type]
-    )
-    _check_roles(layout, spec.features)
-    sheets = [with_identifiers(sheet, layout, spec.categories) for sheet in sheets]
-    sheets = keep_rows(sheets, conditions, spec.file)
-
-    features = _read_features(sheets, names, layout, spec, notes)
-    if layout.date is None:
-        layout = replace(layout, date=_date_column(sheets, features, layout, spec, notes))
-    rows = FileRows.read(sheets, layout, features, spec.file)
-    layout, remarks = settle_timeline(rows, layout)
-    table = labeled_table(rows, layout, drop_incomplete=spec.drop_incomplete)
-    if np.isnan(table.labels).all():
+    notes: list[str] = []
+    rows, layout, features = _read_rows(data, spec, notes)
+    layout = settle_timeline(rows, layout, notes)
+    rows = mend_labels(rows, layout, notes)
+    rows = complete_rows(rows, layout, features, notes, drop=spec.drop_incomplete)
+    rows, layout = gather_instances(rows, layout, features, notes, drop=spec.drop_incomplete)
+    if rows[list(layout.labels)].isna().all(axis=None):
         fault = f"The label column {listing(layout.labels)} has no values."
         raise InputError(fault, argument="labels")
     if spec.min_instances is not None or not allow_single:
-        table = _large_domains(table, spec.min_instances)
-    return replace(table, notes=(*notes, *remarks, *table.notes, *cautions(table)))
+        rows = _large_domains(rows, layout, spec.min_instances, notes)
+    return to_table(rows, layout, features, [*notes, *cautions(rows, layout, features)])
 
 
-def labeled_table(
-    rows: FileRows, layout: Layout, *, drop_incomplete: bool, unlabeled: bool = False
-) -> Table:
-    """The rows as instances, their labels clipped and filled in as the layout says."""
-    rows, clipped = rows.clip_negative() if layout.clip_negative else (rows, [])
-    rows, missing = with_missing_periods(rows, layout)
-    table, _ = rows.assemble(layout, drop_incomplete=drop_incomplete, unlabeled=unlabeled)
-    return replace(table, notes=(*table.notes, *clipped, *missing))
+def _read_rows(
+    data: TableData, spec: TableSpec, notes: list[str]
+) -> tuple[pd.DataFrame, Layout, list[str]]:
+    """The typed rows, their columns' roles, and the names of the features."""
+    conditions = [Condition.parse(text) for text in spec.where]
+    given = _read_sheets(data, spec)
+    notes += [note for sheet in given for note in sheet.notes]
+    names = list({k: n for sheet in reversed(given) for k, n in sheet.names.items()}.values())
+    tested = [find_column(condition.column, names) for condition in conditions]
+    roles: dict[str, Any] = {r: find_columns(getattr(spec, r), names) for r in _COLUMN_LISTS}
+    spec = replace(spec, **roles, where=tuple(map(str, conditions)))
+    layout = _layout(names, spec)
+    _check_roles(layout, spec.features)
+    codes = [
+        name for name, each in zip(tested, conditions, strict=True) if each.relation[0] in "=!"
+    ]
+    sheets = Sheets(given, spec.file, (*layout.keys, *spec.categories, *spec.ignore, *codes))
+    for condition in conditions:
+        sheets = condition.apply(sheets)
+    features = _read_features(sheets, names, layout, spec, notes)
+    layout = replace(layout, date=layout.date or _date_column(sheets, features, layout, notes))
+    named = [name for name, values in features.items() if values.dtype == "category"]
+    notes += respellings(sheets, dict.fromkeys([*layout.domain_columns, *named]))
+    return sheets.rows(layout, features), layout, list(features)
 
 
 def _read_sheets(data: TableData, spec: TableSpec) -> list[Sheet]:
     named = (*spec.labels, *spec.features, *spec.instance, *spec.domain, spec.date, spec.item)
     expected = {part for name in filter(None, named) for part in (name, *name.split(","))}
-    sheets = read_sheets(data, expected, spec.file)
+    sheets, label = read_sheets(data, expected, spec.file), spec.labels[0]
     if spec.wide:
-        if len(spec.labels) > 1:
-            raise InputError(
-                f"With {option('wide')}, {option('labels')} is one name for the cells' values.",
-                argument="labels",
-            )
-        return [melt(sheet, spec.labels[0], spec.date or "date", spec.file) for sheet in sheets]
-    if len(date_columns(sheets[0], spec.file)) > 2:
-        try:
-            find_columns(spec.labels, sheets[0].names.values())
-        except InputError:
-            raise InputError(
-                f"{sheets[0].file} has no column {quoted(spec.labels[0])}, but one for each date.",
-                argument="wide",
-                remedy=f"Pass {option('wide', True)}.",
-            ) from None
+        return [melt(sheet, label, spec.date or "date", spec.file.date_format) for sheet in sheets]
+    try:
+        find_columns(spec.labels, sheets[0].names.values())
+    except InputError:
+        if len(date_columns(sheets[0], spec.file.date_format)) > 2:
+            fault = f"{sheets[0].file} has no column {quoted(label)}, but one for each date."
+            remedy = f"Pass {option('wide', True)}."
+            raise InputError(fault, argument="wide", remedy=remedy) from None
     return sheets
 
 
-def _layout(names: list[str], spec: TableSpec, conditions: Sequence[Condition]) -> Layout:
+def _layout(names: list[str], spec: TableSpec) -> Layout:
     """The roles, with each column named exactly as the files do."""
-    for condition in conditions:
-        find_column(condition.column, names)
-    labels = tuple(find_columns(spec.labels, names))
+    context = []
+    for entry in (part for each in spec.context for part in re.split(r",(?=[^,=]+=)", each)):
+        argument, _, wanted = entry.rpartition("=")  # underage=margin, capacity or a,b
+        for name in find_columns([wanted], names):
+            context.append((argument.strip() or column_key(name).partition("[")[0], name))
+    date, item = (name and find_column(name, names) for name in (spec.date, spec.item))
+    roles = {field.name: getattr(spec, field.name) for field in fields(Roles)}
     return Layout(
-        labels=labels,
-        label_shape=() if spec.instance else shape_of(labels),
-        domain_columns=tuple(find_columns(spec.domain, names)),
-        sold_out=tuple(find_columns(spec.sold_out, names)),
-        context=tuple(pair for entry in spec.context for pair in _context(entry, names)),
-        date=None if spec.date is None else find_column(spec.date, names),
-        date_parts=spec.date_parts,
-        instance=tuple(find_columns(spec.instance, names)),
-        item=None if spec.item is None else find_column(spec.item, names),
-        where=tuple(map(str, conditions)),
-        wide=bool(spec.wide),
-        fill_missing=spec.fill_missing,
-        clip_negative=bool(spec.clip_negative),
+        **roles | {"date": date, "item": item},
+        label_shape=() if spec.instance else shape_of(spec.labels),
+        domain_columns=spec.domain,
+        context=tuple(context),
         spacing=None if spec.spacing is None else Spacing.parse(spec.spacing),
         timezone=spec.file.timezone,
     )
-
-
-def _context(entry: str, names: list[str]) -> list[tuple[str, str]]:
-    """The problem's argument and the column for `underage=margin`, `capacity` or `a,b`."""
-    if len(parts := re.split(r",(?=[^,=]+=)", entry)) > 1:
-        return [pair for part in parts for pair in _context(part, names)]
-    argument, _, wanted = entry.rpartition("=")
-    columns = find_columns([wanted], names)
-    return [(argument.strip() or column_key(name).partition("[")[0], name) for name in columns]
 
 
 def _check_roles(layout: Layout, features: Sequence[str]) -> None:
@@ -147,7 +131,7 @@ def _check_roles(layout: Layout, features: Sequence[str]) -> None:
     if len(layout.sold_out) not in (0, 1, len(layout.labels)):
         fault = f"{option('sold_out')} takes one column, or one for each label in their order."
         raise InputError(fault, argument="sold_out")
-    if layout.item is not None and layout.item in (*layout.domain_columns, *layout.instance):
+    if layout.item in (*layout.domain_columns, *layout.instance):
         fault = f"{option('item', layout.item)} cannot also be the domain or the instance."
         raise InputError(fault, argument="item")
     if layout.long and len(layout.labels) > 1:
@@ -156,88 +140,74 @@ def _check_roles(layout: Layout, features: Sequence[str]) -> None:
 
 
 def _read_features(
-    sheets: list[Sheet], names: list[str], layout: Layout, spec: TableSpec, notes: list[str]
-) -> list[Column]:
+    sheets: Sheets, names: list[str], layout: Layout, spec: TableSpec, notes: list[str]
+) -> dict[str, pd.Series]:
     """The named features or else every column with no other role, ordered by name."""
     needed = (*spec.features, *layout.instance, layout.item, layout.date, *layout.context_columns)
     for name in filter(None, needed):
-        if lacking := [sheet.file for sheet in sheets if name not in sheet]:
+        if lacking := sheets.lacking(name):
             raise InputError(f"{lacking[0]} has no column {quoted(name)}.", argument=name)
     others = {*layout.labels, *layout.domain_columns, *layout.sold_out, *layout.context_columns}
     # An instance's id says nothing about it, unless it is a date.
-    others.update(
-        name
-        for name in layout.instance
-        if name != layout.date and infer_kind(sheets, name, spec.file) != "date"
-    )
-    columns = []
-    for name in sorted(
-        spec.features or [name for name in names if name not in others],
-        key=lambda name: natural_order(column_key(name)),
-    ):
-        if name in spec.ignore:
-            continue
-        if lacking := [sheet.file for sheet in sheets if name not in sheet]:
+    others.update(n for n in layout.instance if n != layout.date and sheets.kind(n) != "date")
+    chosen, features = set(spec.features or set(names) - others) - set(spec.ignore), {}
+    for name in sorted(chosen, key=lambda name: natural_order(column_key(name))):
+        if lacking := sheets.lacking(name):
             notes.append(f"Column {quoted(name)} is not used, since {lacking[0]} lacks it.")
-        elif not (column := _read_feature(sheets, name, layout, spec)):
+        elif (values := _read_feature(sheets, name, layout, spec)) is None:
             notes.append(f"Column {quoted(name)} has no values, and is not used.")
-        elif spec.features or name != layout.item or len(column.levels) <= _MOST_ITEMS_AS_FEATURE:
-            columns.append(_few_categories(column))
-    return columns
+        elif spec.features or name != layout.item or values.nunique() <= _MOST_ITEMS_AS_FEATURE:
+            features[name] = values
+            if values.dtype == "category" and len(levels := values.cat.categories) > MAX_CATEGORIES:
+                raise InputError(
+                    f"Column {quoted(name)} has {len(levels):,} different texts, such as "
+                    f"{quoted(levels[0])}, and the limit is {MAX_CATEGORIES:,} categories.",
+                    argument=name,
+                    remedy=f"Leave it out with {option('ignore', name)}; if they are dates, pass "
+                    f"{option('date_format')}.",
+                )
+    return features
 
 
-def _read_feature(sheets: list[Sheet], name: str, layout: Layout, spec: TableSpec) -> Column | None:
+def _read_feature(sheets: Sheets, name: str, layout: Layout, spec: TableSpec) -> pd.Series | None:
     if name in (*spec.categories, layout.item, *layout.domain_columns):
-        return read_column(sheets, name, "category", spec.file)
-    kind = "date" if name == layout.date else infer_kind(sheets, name, spec.file)
+        return sheets.parse(name, "category")
+    kind = "date" if name == layout.date else sheets.kind(name)
     remedy = f"Correct the cell, or pass {option('categories', name)} or {option('ignore', name)}."
-    return read_column(sheets, name, kind, spec.file, remedy=remedy) if kind else None
-
-
-def _few_categories(column: Column) -> Column:
-    if len(column.levels) > MAX_CATEGORIES:
-        raise InputError(
-            f"Column {quoted(column.name)} has {len(column.levels):,} different texts, such as "
-            f"{quoted(column.levels[0])}, and the limit is {MAX_CATEGORIES:,} categories.",
-            argument=column.name,
-            remedy=f"Leave it out with {option('ignore', column.name)}; if they are dates, pass "
-            f"{option('date_format')}.",
-        )
-    return column
+    return sheets.parse(name, kind, remedy) if kind else None
 
 
 def _date_column(
-    sheets: list[Sheet], features: list[Column], layout: Layout, spec: TableSpec, notes: list[str]
+    sheets: Sheets, features: dict[str, pd.Series], layout: Layout, notes: list[str]
 ) -> str | None:
     """The column that dates the rows. One called `date` does so even when it is no feature."""
-    dates = [name for name in layout.instance if infer_kind(sheets, name, spec.file) == "date"]
-    dates += [c.name for c in features if c.kind == "date" and c.name not in dates]
-    if not dates and all("date" in sheet for sheet in sheets):
-        return sheets[0].names["date"] if infer_kind(sheets, "date", spec.file) == "date" else None
+    dates = [name for name in layout.instance if sheets.kind(name) == "date"]
+    dates += [n for n, values in features.items() if values.dtype.kind == "M" and n not in dates]
+    if not dates and not sheets.lacking("date") and sheets.kind("date") == "date":
+        return sheets.each[0].names["date"]
     chosen = min(dates, key=lambda name: column_key(name) != "date", default=None)
     if chosen and len(dates) > 1:
-        notes.append(
-            f"Rows are dated by {quoted(chosen)}. Choose another column with {option('date')}."
-        )
+        remedy = f"Choose another column with {option('date')}."
+        notes.append(f"Rows are dated by {quoted(chosen)}. {remedy}")
     return chosen
 
 
-def _large_domains(table: Table, minimum: int | None) -> Table:
-    counts = np.bincount(table.domain.values)
-    small = counts[table.domain.values] < (2 if minimum is None else minimum)
-    if not small.any():
-        return table
+def _large_domains(
+    rows: pd.DataFrame, layout: Layout, minimum: int | None, notes: list[str]
+) -> pd.DataFrame:
+    counts = rows[DOMAIN].value_counts(sort=False) // layout.rows_per_instance
+    names = counts.index[counts.between(1, (2 if minimum is None else minimum) - 1)]
+    if not (small := rows[DOMAIN].isin(names)).any():
+        return rows
     if minimum is None:
-        first = int(np.argmax(small))
         raise InputError(
-            f"{table.describe_domain(table.domain.text(first))} has only this one instance, too "
-            "few to use.",
-            place=table.locate(first),
+            f"{layout.describe_domain(rows[DOMAIN][small].iloc[0])} has only this one instance, "
+            "too few to use.",
+            place=locate(rows, small),
             remedy=f"Remove it, or pass {option('min_instances', 2)} to leave out such domains.",
         )
     if small.all():
         fault = f"No domain has {minimum:,} instances; the largest has {counts.max():,}."
         raise InputError(fault, argument="min_instances")
-    names = listing(table.take(small).domains, 20)
-    note = f"Left out for having fewer than {minimum:,} instances: {names}."
-    return replace(table.take(~small), notes=(*table.notes, note))
+    notes.append(f"Left out for having fewer than {minimum:,} instances: {listing(names, 20)}.")
+    return rows[~small]

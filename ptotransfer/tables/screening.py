@@ -4,8 +4,9 @@ With four weeks of data, one slip or a few days before opening move every order,
 never occurs gets an order that rests on no row at all.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,27 +25,14 @@ _SLIP = 3
 
 _ROWS_FOR_EACH_SLIP = 14
 _RAREST_SPIKE = 0.999
-_WEEK = 7 * 86_400
+_MOST_NOTES = 3
 
 
-@dataclass(frozen=True)
-class Screening:
-    """The rows of one domain that should not teach a model, and warnings that name them.
+class Screening(NamedTuple):
+    """Which of one domain's rows should teach a model, (n,), and a sentence for each finding."""
 
-    Attributes:
-        before_opening: The zeros before its first sale, where chance does not explain them, (n,).
-        stray: The rows whose label dwarfs all the others, (n,).
-        notes: A sentence for each finding.
-    """
-
-    before_opening: np.ndarray
-    stray: np.ndarray
+    keep: np.ndarray
     notes: tuple[str, ...]
-
-    @property
-    def keep(self) -> np.ndarray:
-        """The rows to learn from, (n,)."""
-        return np.asarray(~(self.before_opening | self.stray))
 
 
 def screen(own: Table, sources: Table | None = None) -> Screening:
@@ -54,35 +42,43 @@ def screen(own: Table, sources: Table | None = None) -> Screening:
         own: The domain's rows, in any order.
         sources: Other domains. Where zeros or spikes are common in them, the domain keeps its own.
     """
-    nothing = np.zeros(len(own), dtype=bool)
+    keep, notes = np.ones(len(own), dtype=bool), []
+    for rows, finding in _findings(own, sources):
+        keep[rows] = False
+        notes.append(f"{finding}. That is left out.")
+    seen = seen_values(own.take(keep)).get("weekday")
+    if seen and (never := [each for each in WEEKDAYS if each not in seen]):
+        notes.append(
+            f"There is no row of {own.layout.describe_domain(own.domains[0])} on "
+            f"{' or '.join(never)}, so decisions for such a day rest on none of its own. If it is "
+            f"closed then, do not ask for them, or pass {option('fill_missing', 0)}."
+        )
+    return Screening(keep, tuple(notes))
+
+
+def doubtful_rows(table: Table, domains: Iterable[str]) -> list[str]:
+    """Warnings of the first rows that `screen` would leave out, for a command that keeps them."""
+    table = table.take(table.has_labels)
+    places = table.rows_by_domain()
+    found = (f for n in domains if n in places for _, f in _findings(table.take(places[n]), table))
+    return [f"{finding}. That is used as it stands." for finding in islice(found, _MOST_NOTES)]
+
+
+def _findings(own: Table, sources: Table | None) -> Iterator[tuple[np.ndarray, str]]:
+    """The rows before opening, and each slip, with what is odd about them."""
     if not len(own) or own.dates is None or not own.labeled or (own.labels < 0).any():
-        return Screening(nothing, nothing, ())
-    name, notes = own.describe_domain(own.domain.text(0)), []
-    closed, stray = _before_opening(own, sources), nothing.copy()
+        return
+    name, closed = own.layout.describe_domain(own.domains[0]), _before_opening(own, sources)
     if closed.any():
-        notes.append(
-            f"The first {closed.sum():,} rows of {name} are all 0. They are taken as the time "
-            f"before it opened on {day(own.dates[~closed].min())}, and are left out."
-        )
-    labels = own.labels.reshape(len(own), -1)
-    for column, values in enumerate(labels[~closed].T):
-        for at in _slips(values, _slots(own)[~closed], sources, column):
-            stray[row := np.flatnonzero(~closed)[at]] = True
-            place = own.origins.locate((row, column) if own.layout.long else row)
-            notes.append(
-                f"{place}: {values[at]:.10g} on {day(own.dates[row])} is far above the other rows "
-                f"of {name}, whose median is {np.median(values):.6g}. It is taken for a slip, and "
-                "left out. If it is one, correct it."
-            )
-    kept = own.take(~closed)
-    seen = seen_values(kept)
-    if never := [each for each in WEEKDAYS if each not in seen.get("weekday", WEEKDAYS)]:
-        notes.append(
-            f"There is no row of {name} on {_either(never)}, so decisions for such a day rest "
-            "on none of its own. If it is closed then, do not ask for them, or pass "
-            f"{option('fill_missing', 0)}."
-        )
-    return Screening(closed, stray, tuple(notes))
+        zeros = f"The first {closed.sum():,} rows of {name} are all 0"
+        yield closed, f"{zeros}, as if from before it opened on {day(own.dates[~closed].min())}"
+    rows, kinds = np.flatnonzero(~closed), _kinds_of_row(own)
+    slots = kinds.get("hour", kinds.get("weekday", np.zeros(len(own))))[rows]
+    for column, values in enumerate(own.labels.reshape(len(own), -1)[rows].T):
+        for at in _slips(values, slots, sources, column):
+            place = own.locate((rows[at], column) if own.layout.long else rows[at])
+            slip = f"{place}: {values[at]:.10g} on {day(own.dates[rows[at]])} may be mistyped"
+            yield rows[at], f"{slip}, since the median of {name} is {np.median(values):.6g}"
 
 
 def stray_rows(labels: np.ndarray) -> np.ndarray:
@@ -112,7 +108,7 @@ def unseen_notes(
             rows = np.concatenate(list(never.values()))
             yield (
                 f"{table.locate(int(rows.min()))}: the training rows of "
-                f"{table.layout.domain or 'domain'} {listing(list(never))} had no {kind} "
+                f"{table.layout.domain_word} {listing(list(never))} had no {kind} "
                 f"{listing(list(dict.fromkeys(values[rows].tolist())), 7)}, so the decisions for "
                 f"such rows ({len(rows):,} here) are guesses. If it is closed then, leave them out."
             )
@@ -123,7 +119,7 @@ def _kinds_of_row(table: Table) -> dict[str, np.ndarray]:
         categories = (c for c in table.columns if c.kind == "category" and c.values.ndim == 1)
         return {c.name: np.array(c.levels, dtype=object)[c.values] for c in categories}
     spacing, kinds = table.spacing, {}
-    if spacing is not None and spacing.seconds < _WEEK:
+    if spacing is not None and spacing.seconds < 7 * 86_400:
         kinds["weekday"] = np.array(WEEKDAYS)[weekday(table.dates)]
     if spacing is not None and spacing.unit == "second":
         hours = table.dates.astype("datetime64[h]").astype(np.int64) % 24
@@ -142,12 +138,6 @@ def _before_opening(own: Table, sources: Table | None) -> np.ndarray:
     if leading.any() and sources is not None and len(sources):
         zeros = max(zeros, 1 - sources.labels.reshape(len(sources), -1).any(axis=1).mean())
     return np.asarray(leading & (zeros ** leading.sum() < _BY_CHANCE))
-
-
-def _slots(table: Table) -> np.ndarray:
-    """A code that rows share when their labels should be alike: their place in the week or day."""
-    kinds = _kinds_of_row(table)
-    return kinds.get("hour", kinds.get("weekday", np.zeros(len(table))))
 
 
 def _slips(values: np.ndarray, slots: np.ndarray, sources: Table | None, column: int) -> list[int]:
@@ -175,7 +165,3 @@ def _largest_spike(sources: Table | None, column: int) -> float:
     positive = labels.where(labels > 0)
     ratios = (positive / positive.groupby(sources.domain.values).transform("median")).dropna()
     return float(ratios.quantile(_RAREST_SPIKE, interpolation="lower")) if len(ratios) else 0.0
-
-
-def _either(names: Sequence[str]) -> str:
-    return " or ".join(filter(None, (", ".join(names[:-1]), names[-1])))

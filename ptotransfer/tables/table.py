@@ -2,96 +2,74 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, is_dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
+import pandas as pd
 
 from ptotransfer.errors import InputError, option, unknown_name
 from ptotransfer.files import plain
-from ptotransfer.tables.columns import Column
-from ptotransfer.tables.names import domain_name, domain_parts, quoted, value_key
-from ptotransfer.tables.sheet import Sheet, cell_text
+from ptotransfer.tables.names import domain_name, domain_parts, positions, quoted, value_key
+from ptotransfer.tables.sheet import cell_text
 from ptotransfer.tables.spacing import Spacing
-from ptotransfer.tables.stored import restored
+from ptotransfer.tables.spec import Roles
 
 Date = np.datetime64 | str
+Kind = Literal["number", "category", "date"]
 
 
 @dataclass(frozen=True)
-class Origins:
-    """Where rows came from.
+class Column:
+    """A column as an array, since a long table's has two axes.
 
     Attributes:
-        files: Each file's path, and whether it counts in lines or rows.
-        file_codes: For each row, its index into `files`.
-        lines: For each row, its line in that file.
+        name: As the file spells it.
+        kind: "number" (float64), "date" (`datetime64[s]`) or "category" (indices into `levels`).
+        values: (n,), or (n, items) in a long table.
+        levels: A category's names, in natural order, each in its commonest spelling.
     """
 
-    files: tuple[tuple[str, str], ...]
-    file_codes: np.ndarray
-    lines: np.ndarray
+    name: str
+    kind: Kind
+    values: np.ndarray
+    levels: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, sheets: Sequence[Sheet]) -> "Origins":
-        """The rows of these files, end to end."""
-        return cls(
-            tuple((sheet.file, sheet.unit) for sheet in sheets),
-            np.repeat(np.arange(len(sheets), dtype=np.int32), [len(sheet) for sheet in sheets]),
-            np.concatenate([sheet.lines for sheet in sheets]),
-        )
+    def of(cls, values: pd.Series) -> "Column":
+        """The column that a typed Series holds."""
+        if values.dtype == "category":
+            codes = values.cat.codes.to_numpy(np.int32)
+            return cls(values.name, "category", codes, tuple(values.cat.categories))
+        return cls(values.name, "date" if values.dtype.kind == "M" else "number", values.to_numpy())
 
-    def take(self, rows: np.ndarray) -> "Origins":
-        """The origins of `rows`, in the shape of `rows`."""
-        return replace(self, file_codes=self.file_codes[rows], lines=self.lines[rows])
-
-    def locate(self, at: int | tuple[int, ...]) -> str:
-        """Such as `sales.csv, line 7`."""
-        file, unit = self.files[np.ravel(self.file_codes[at])[0]]
-        return f"{file}, {unit} {np.min(self.lines[at])}"
+    def take(self, rows: np.ndarray) -> "Column":
+        """The values at `rows`, in the shape of `rows`."""
+        return replace(self, values=self.values[rows])
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
-    """How a file's rows and columns make instances. Names are spelled as in the file.
+class Layout(Roles):
+    """The roles, with names spelled as in the file, and what the training table showed.
 
     Attributes:
-        labels: The label columns.
         label_shape: One instance's labels: (label columns,), (items,), or an array's own shape.
         domain_columns: The columns that name the domains; none where the files do.
-        sold_out: The columns that mark labels as lower bounds.
         context: Each of the problem's arguments that rows give, with a column of it.
-        date: The column that orders instances in time, if there is one.
-        date_parts: What a date feature becomes.
-        instance: The columns that group a long table's rows; empty for a wide table.
-        item: The column that names a long table's items. Without it, items are nameless and are
-            sorted by their features.
         items: The items' names, in the order of the item axis.
-        where: The conditions that the rows met.
-        wide: Whether the labels stood in one column for each date.
-        fill_missing: The label of a period without a row, if such rows are added.
-        clip_negative: Whether negative labels count as 0.
         spacing: What one row covers, if the dates are evenly spaced.
         stated_spacing: Whether the user said so, and the dates need not show it.
         stamps: Whether the rows have "dates", local "times" or "utc" times, if that is known.
         timezone: The zone to which stamps with a UTC offset are converted.
     """
 
-    labels: tuple[str, ...]
     label_shape: tuple[int, ...]
     domain_columns: tuple[str, ...] = ()
-    sold_out: tuple[str, ...] = ()
     context: tuple[tuple[str, str], ...] = ()
-    date: str | None = None
-    date_parts: tuple[str, ...] = ()
-    instance: tuple[str, ...] = ()
-    item: str | None = None
     items: tuple[str, ...] = ()
-    where: tuple[str, ...] = ()
-    wide: bool = False
-    fill_missing: float | None = None
-    clip_negative: bool = False
     spacing: Spacing | None = None
     stated_spacing: bool = False
     stamps: str | None = None
@@ -107,9 +85,19 @@ class Layout:
         return bool(self.instance)
 
     @property
+    def rows_per_instance(self) -> int:
+        """How many of a file's rows make one instance."""
+        return self.label_shape[0] if self.long else 1
+
+    @property
     def domain(self) -> str | None:
-        """What a domain is called, such as `store` or `store/product`; None where it is a file."""
+        """The domain's columns, such as `store` or `store/product`; None where it is a file."""
         return "/".join(self.domain_columns) or None
+
+    @property
+    def domain_word(self) -> str:
+        """What messages call a domain."""
+        return self.domain or "domain"
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -120,6 +108,10 @@ class Layout:
     def context_columns(self) -> tuple[str, ...]:
         """The columns that give the problem's arguments."""
         return tuple(column for _, column in self.context)
+
+    def describe_domain(self, name: str) -> str:
+        """Such as `store '17'`."""
+        return f"{self.domain_word} {quoted(name)}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,7 +126,8 @@ class Table:
         context: The problem's arguments for each instance, by name: (n,) or (n, k).
         domain: Each instance's domain, as a category (n,).
         dates: Each instance's date, `datetime64[s]` (n,), or None.
-        origins: Each instance's place in its file, (n,) or (n, items).
+        files: The file of each row and what it counts in, as a category like "sales.csv, line".
+        lines: The line of each row, (n,) or (n, items).
         notes: Warnings for the user, and everything that was left out.
     """
 
@@ -145,14 +138,15 @@ class Table:
     context: dict[str, np.ndarray] = field(default_factory=dict)
     domain: Column
     dates: np.ndarray | None
-    origins: Origins
+    files: Column
+    lines: np.ndarray
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def to_plain(self) -> dict[str, Any]:
-        """The instances as plain data and numeric arrays, for a job. Notes and origins stay out."""
+        """The instances as plain data and numeric arrays, for a job. Notes and places stay out."""
 
         def column(each: Column) -> list[Any]:
             values = each.values.astype(np.int64) if each.kind == "date" else each.values
@@ -173,20 +167,20 @@ class Table:
             Column(name, kind, values.astype("M8[s]") if kind == "date" else values, tuple(levels))
             for name, kind, values, levels in data["columns"]
         )
-        shape = labels.shape if layout.long else (len(labels),)
-        lines = 1 + np.indices(shape)[0]
+        lines = 1 + np.indices(labels.shape if layout.long else [len(labels)])[0]
         return cls(
             layout=layout,
             columns=tuple(columns),
             domain=domain,
             dates=None if dates is None else dates.astype("M8[s]"),
-            origins=Origins((("the table", "row"),), np.zeros_like(lines), lines),
+            files=Column("file", "category", np.zeros_like(lines), ("the table, row",)),
+            lines=lines,
             **{name: data[name] for name in ("labels", "sold_out", "context")},
         )
 
-    def warn(self) -> None:
-        """Give each note as a warning."""
-        for note in self.notes:
+    def warn(self, notes: Iterable[str] | None = None) -> None:
+        """Give each of the table's notes, or of these, as a warning."""
+        for note in self.notes if notes is None else notes:
             warnings.warn(note, stacklevel=3)
 
     @property
@@ -194,7 +188,7 @@ class Table:
         """What one row covers, if the dates are evenly spaced."""
         return self.layout.spacing
 
-    @property
+    @cached_property
     def domains(self) -> tuple[str, ...]:
         """The names of the domains that have instances, in natural order."""
         return tuple(self.domain.levels[code] for code in np.unique(self.domain.values))
@@ -211,20 +205,19 @@ class Table:
 
     def find_domain(self, name: str, role: str = "domain") -> str:
         """The domain that a user means by `name`, which may be the path of its file."""
-        known = self.domains
-        files = [file for file, _ in self.origins.files if Path(file) == Path(name)]
-        spellings = (cell_text(name), *files, *(cell_text(Path(f).stem) for f in files))
+        known, paths = self.domains, (file.rpartition(", ")[0] for file in self.files.levels)
+        files = [path for path in paths if Path(path) == Path(name)]
+        spellings = [cell_text(name), *files, *(cell_text(Path(path).stem) for path in files)]
         if len(self.layout.domain_columns) > 1:
-            spellings += (domain_name([part.strip() for part in name.split(",")]),)
-        for code in self.domain.codes(spellings):
-            if code is None:
-                continue
-            if (found := self.domain.levels[code]) not in known:
+            spellings.append(domain_name([part.strip() for part in name.split(",")]))
+        for code in positions(self.domain.levels, spellings):
+            if code >= 0 and (found := self.domain.levels[code]) in known:
+                return found
+            if code >= 0:
                 raise InputError(
-                    f"The {role}, {self.describe_domain(found)}, has no instance left: all were "
-                    "left out as incomplete or too few. The warnings above say why."
+                    f"The {role}, {self.layout.describe_domain(found)}, has no instance left: all "
+                    "were left out as incomplete or too few. The warnings above say why."
                 )
-            return found
         error = unknown_name(role, name, known)
         if self.layout.where:
             raise InputError(f"{error} Those have rows where {' and '.join(self.layout.where)}.")
@@ -254,14 +247,11 @@ class Table:
 
     def new_since(self, date: object) -> list[str]:
         """The domains whose rows begin on `date` or later."""
-        try:
-            start = np.datetime64(cell_text(date), "s")
-        except ValueError:
-            start = np.datetime64("NaT")
-        if np.isnat(start) or not cell_text(date)[4:].startswith("-"):
+        start = pd.to_datetime(cell_text(date), format="ISO8601", errors="coerce").tz_localize(None)
+        if pd.isna(start) or not cell_text(date)[4:].startswith("-"):
             fault = f"{option('new_since', str(date))} is not a date."
             raise InputError(fault, argument="new_since", remedy="Write it like 2024-03-01.")
-        older = set(self.select(stop=start).domains)
+        older = set(self.select(stop=start.to_datetime64()).domains)
         return [name for name in self.domains if name not in older]
 
     def rows(
@@ -296,25 +286,18 @@ class Table:
             context={name: values[rows] for name, values in self.context.items()},
             domain=self.domain.take(rows),
             dates=None if self.dates is None else self.dates[rows],
-            origins=self.origins.take(rows),
+            files=self.files.take(rows),
+            lines=self.lines[rows],
         )
 
-    def select(
-        self,
-        domains: str | Sequence[str] | None = None,
-        *,
-        start: Date | None = None,
-        stop: Date | None = None,
-    ) -> "Table":
-        """The table of `rows(domains, start=start, stop=stop)`."""
-        return self.take(self.rows(domains, start=start, stop=stop))
+    def select(self, domains: str | Sequence[str] | None = None, **bounds: Date | None) -> "Table":
+        """The table of the instances that `rows` finds."""
+        return self.take(self.rows(domains, **bounds))
 
     def rows_by_domain(self) -> dict[str, np.ndarray]:
         """The indices of each domain's instances, found in one pass."""
-        order = np.argsort(self.domain.values, kind="stable")
-        codes, starts = np.unique(self.domain.values[order], return_index=True)
-        groups = zip(codes, np.split(order, starts[1:]), strict=False)
-        return {self.domain.levels[code]: rows for code, rows in groups}
+        groups = pd.Series(self.domain.values).groupby(self.domain.values).indices
+        return {self.domain.levels[code]: groups[code] for code in sorted(groups)}
 
     def by_domain(self) -> dict[str, "Table"]:
         """Each domain's own table."""
@@ -333,10 +316,29 @@ class Table:
         scale = float(np.abs(self.labels).mean()) if len(self) else 0.0
         return scale if scale > 0 else 1.0
 
-    def locate(self, index: int) -> str:
-        """Where an instance starts, such as `sales.csv, line 7`."""
-        return self.origins.locate(index)
+    def locate(self, at: int | tuple[int, int]) -> str:
+        """Where an instance starts, or one of its items is, such as `sales.csv, line 7`."""
+        return f"{self.files.levels[np.min(self.files.values[at])]} {np.min(self.lines[at])}"
 
     def describe_domain(self, name: str) -> str:
         """Such as `store '17'`."""
         return f"{self.layout.domain or 'domain'} {quoted(name)}"
+
+
+def restored(hint: Any, value: Any) -> Any:
+    """A value of JSON as the type or dataclass that `hint` names; or a TypeError or KeyError."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is UnionType:  # X | None
+        return None if value is None else restored(arguments[0], value)
+    if isinstance(hint, type) and is_dataclass(hint):
+        return hint(
+            **{name: restored(of, value[name]) for name, of in get_type_hints(hint).items()}
+        )
+    if origin is tuple and isinstance(value, list):
+        if ... in arguments or len(value) == len(arguments):
+            return tuple(restored(arguments[0], each) for each in value)
+    elif (origin is Literal and value in arguments) or (
+        origin is None and isinstance(value, int | float if hint is float else hint)
+    ):
+        return value
+    raise TypeError(f"{value!r:.60} is not {hint}")

@@ -2,21 +2,21 @@
 
 import operator
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from ptotransfer.errors import InputError, option, unknown_name
-from ptotransfer.tables.columns import infer_kind, read_column
-from ptotransfer.tables.sheet import Sheet, cell_text
-from ptotransfer.tables.spec import FileOptions
+from ptotransfer.tables.columns import Sheets
+from ptotransfer.tables.names import positions
+from ptotransfer.tables.sheet import cell_text
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # float64 would confuse it with its neighbours.
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(NamedTuple):
     """A test on one column. With `=` and `!=`, `value` may list several, between commas."""
 
     column: str
@@ -31,73 +31,49 @@ class Condition:
         return cls(found[1].strip(), found[2].replace("==", "="), cell_text(found[3]))
 
     def __str__(self) -> str:
-        return f"{self.column}{self.relation}{self.value}"
+        return "".join(self)
 
-
-def keep_rows(
-    sheets: Sequence[Sheet], conditions: Sequence[Condition], options: FileOptions
-) -> list[Sheet]:
-    """The rows that meet every condition. A file that lacks a condition's column is not tested."""
-    for condition in conditions:
-        tested = [sheet for sheet in sheets if condition.column in sheet]
-        if not tested:
-            continue
-        ends = np.cumsum([len(sheet) for sheet in tested])
-        masks = iter(np.split(_meets(tested, condition, options), ends))
-        sheets = [s.take(next(masks)) if condition.column in s else s for s in sheets]
-        if not (sheets := [sheet for sheet in sheets if len(sheet)]):
-            fault = f"No row is left after {option('where', str(condition))}."
+    def apply(self, sheets: Sheets) -> Sheets:
+        """The rows that meet the condition. A file that lacks its column is not tested."""
+        untested = sheets.per_row([self.column not in sheet for sheet in sheets.each])
+        if untested.all():
+            return sheets
+        if self.relation in _ORDERS:
+            meets = _ORDERS[self.relation](*self._comparable(sheets, self.value))
+        else:
+            meets = self._equal(sheets) == (self.relation == "=")
+        if not (kept := sheets.take(untested | meets)).each:
+            fault = f"No row is left after {option('where', str(self))}."
             raise InputError(fault, argument="where")
-    return list(sheets)
+        return kept
 
+    def _equal(self, sheets: Sheets) -> np.ndarray:
+        column = sheets.categories(self.column)
+        levels, equal = column.categories.tolist(), np.zeros(len(column), dtype=bool)
+        whole = positions(levels, [self.value])[0] >= 0
+        listed = [self.value] if whole else [part.strip() for part in self.value.split(",")]
+        for value, code in zip(listed, positions(levels, listed), strict=True):
+            found = (column.codes == code) & (code >= 0 or not value)
+            if not _IDENTIFIER.fullmatch(value):
+                with suppress(InputError):  # 101.0 is 101, if the column holds numbers.
+                    found |= np.equal(*self._comparable(sheets, value))
+            if not found.any() and self.relation == "=":
+                raise unknown_name(self.column, value, levels)
+            equal |= found
+        return equal
 
-def _meets(sheets: Sequence[Sheet], condition: Condition, options: FileOptions) -> np.ndarray:
-    if condition.relation in _ORDERS:
-        values, bound = _comparable(sheets, condition, condition.value, options)
-        return np.asarray(_ORDERS[condition.relation](values, bound))
-    column = read_column(sheets, condition.column, "category", options)
-    whole = column.codes([condition.value]) != [None]
-    listed = [condition.value] if whole else [part.strip() for part in condition.value.split(",")]
-    equal = np.zeros(len(column.values), dtype=bool)
-    for value, code in zip(listed, column.codes(listed), strict=True):
-        found = column.values == code if value else column.missing()
-        found |= _equal_in_value(sheets, condition, value, options)
-        if not found.any() and condition.relation == "=":
-            raise unknown_name(condition.column, value, column.levels)
-        equal |= found
-    return equal if condition.relation == "=" else ~equal
-
-
-def _equal_in_value(
-    sheets: Sequence[Sheet], condition: Condition, value: str, options: FileOptions
-) -> np.ndarray | bool:
-    """Whether cells spell `value` another way, as `101.0` does `101`."""
-    if value.isdigit() and (len(value) > 15 or (value.startswith("0") and len(value) > 1)):
-        return False  # An identifier, which float64 would confuse with its neighbours.
-    try:
-        values, wanted = _comparable(sheets, condition, value, options)
-    except InputError:
-        return False
-    return np.asarray(values == wanted)
-
-
-def _comparable(
-    sheets: Sequence[Sheet], condition: Condition, value: str, options: FileOptions
-) -> tuple[np.ndarray, float | np.datetime64]:
-    kind = infer_kind(sheets, condition.column, options)
-    if kind not in ("number", "date"):
-        raise _mistake(condition, "only numbers and dates have an order. Use = or !=.")
-    values = read_column(sheets, condition.column, kind, options).values
-    try:
-        if kind == "number":
-            return values, float(value)
-        if re.fullmatch(r"\d{4}(-\d\d){0,2}([ T]\d\d(:\d\d){0,2})?", value, re.ASCII):
-            whole_days = len(value) == len("2024-03-01")  # Then <= includes all of that day.
-            return values.astype("datetime64[D]") if whole_days else values, np.datetime64(value)
-    except ValueError:
-        pass
-    example = "12.5" if kind == "number" else "2024-03-01"
-    raise _mistake(condition, f"write the {kind} like {example}.")
+    def _comparable(self, sheets: Sheets, value: str) -> tuple[np.ndarray, float | np.datetime64]:
+        if (kind := sheets.kind(self.column)) not in ("number", "date"):
+            raise _mistake(self, "only numbers and dates have an order. Use = or !=.")
+        values = sheets.parse(self.column, kind).to_numpy()
+        with suppress(ValueError):
+            if kind == "number":
+                return values, float(value)
+            if re.fullmatch(r"\d{4}(-\d\d){0,2}([ T]\d\d(:\d\d){0,2})?", value, re.ASCII):
+                whole_days = len(value) == len("2024-03-01")  # Then <= includes all of that day.
+                return values.astype("M8[D]") if whole_days else values, np.datetime64(value)
+        example = "12.5" if kind == "number" else "2024-03-01"
+        raise _mistake(self, f"write the {kind} like {example}.")
 
 
 def _mistake(condition: Condition | str, fault: str) -> InputError:

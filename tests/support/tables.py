@@ -6,6 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from ptotransfer.cli.main import main
+from ptotransfer.tables.dates import day
 from ptotransfer.tables.reading import read_table
 from ptotransfer.tables.spec import FileOptions, TableSpec
 
@@ -59,12 +60,16 @@ def column(table, name):
     (found,) = (each for each in table.columns if each.name == name)
     if found.kind == "number":
         return found.values.tolist()
-    return [found.text(row) for row in range(len(table))]
+    return [day(at) if found.kind == "date" else found.levels[at] for at in found.values]
+
+
+def domain_of_each(table):
+    return [table.domain.levels[code] for code in table.domain.values]
 
 
 def assert_holds(table, frame):
     """Check that a table read from `sales()` holds exactly what the frame does."""
-    assert [table.domain.text(row) for row in range(len(table))] == frame["store"].tolist()
+    assert domain_of_each(table) == frame["store"].tolist()
     assert table.labels.ravel().tolist() == frame["demand"].tolist()
     assert (table.dates == frame["date"].to_numpy()).all()
     assert [each.kind for each in table.columns] == ["date", "number", "category", "number"]

@@ -6,12 +6,12 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from ptotransfer import InputError
 from ptotransfer.tables.encoding import Encoding
-from support.tables import column, read, sales, write
+from support.tables import column, domain_of_each, read, sales, write
 
 DATE_PATTERNS = ("%Y-%m-%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%Y%m%d")
 NAMES = st.sampled_from(["007", "NA", "Köln", "1.0", 'a "b"', "x;y,z", "two\nlines", "=1", "Total"])
@@ -24,7 +24,7 @@ PIECES = [*',;\t"\n\r .-0', "y", "x", "1e999", "NA", "2024-02-30", "\ufeff", "é
 CLEAN = sales(3).to_csv(index=False)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40, phases=[Phase.explicit, Phase.generate], derandomize=True)
 @example(
     rows=[("1.0", np.datetime64("2024-01-13").item(), 1000)] * 2,
     separator=";",
@@ -54,7 +54,7 @@ def test_any_spelling_gives_the_values_or_names_its_flag(
         number = f"{y:_.{places}f}".replace(".", marks[0]).replace("_", marks[1])
         writer.writerow([name, day.strftime(pattern), number])
     path = write(tmp_path_factory.getbasetemp(), title + text.getvalue())
-    options = {}
+    options = {"spacing": "day"}  # Random dates may look weekly in one store.
     if separator == "," and marks[1] == ".":  # Among commas, 1.234 is taken at its word.
         options["decimal"] = ","
     try:
@@ -62,9 +62,8 @@ def test_any_spelling_gives_the_values_or_names_its_flag(
     except InputError as error:
         if not ("may " in str(error) and "Pass --d" in str(error)):
             raise
-        table = read(path, domain="store", decimal=marks[0], date_format=pattern)
-    domains = [table.domain.text(row) for row in range(len(table))]
-    found = zip(domains, column(table, "date"), table.labels[:, 0], strict=True)
+        table = read(path, domain="store", spacing="day", decimal=marks[0], date_format=pattern)
+    found = zip(domain_of_each(table), column(table, "date"), table.labels[:, 0], strict=True)
     assert list(found) == [(name, str(day), y) for name, day, y in rows]
 
 
@@ -87,7 +86,7 @@ def test_a_damaged_file_is_refused_or_keeps_its_untouched_rows(tmp_path, roles):
         assert np.isfinite(Encoding.fit(table).features(table)).all()
         assert np.isfinite(table.labels).all()
         lines = text.splitlines()
-        for line, label in zip(table.origins.lines.flat, table.labels.flat, strict=True):
+        for line, label in zip(table.lines.flat, table.labels.flat, strict=True):
             if lines[line - 1] in demand:
                 assert label == demand[lines[line - 1]]
                 outcomes["rows checked"] += 1

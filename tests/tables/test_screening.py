@@ -44,7 +44,7 @@ def test_ordinary_demand_loses_almost_no_row():
 def test_zeros_before_opening():
     demand = np.where(np.arange(28) < 6, 0, WEEK)
     found = screen(store(demand[::-1], dates=DATES[::-1]))
-    assert np.flatnonzero(found.before_opening).tolist() == list(range(22, 28))
+    assert np.flatnonzero(~found.keep).tolist() == list(range(22, 28))
     assert "first 6 rows of store 'new' are all 0" in found.notes[0]
     assert "opened on 2024-01-07" in found.notes[0]
     assert screen(store(demand), store(np.arange(28) % 4 == 0, "old")).keep.all()

@@ -58,6 +58,8 @@ def test_a_weekly_target_among_daily_sources_needs_a_word():
 def test_sparse_daily_rows_are_daily():
     frame = FRAME[(FRAME.store != "17") | FRAME.date.dt.day.isin([2, 4, 8])]
     assert str(read_sales(frame).spacing) == "day"
+    a_month_apart = pd.DataFrame({"date": ["2024-01-05", "2024-02-05"], "store": "x", "demand": 1})
+    assert str(read_sales([PLAIN, a_month_apart]).spacing) == "day"
 
 
 def test_new_rows_at_another_spacing():
@@ -183,7 +185,7 @@ def test_a_wide_table_is_the_long_one(tmp_path, form):
 def test_mistakes_in_a_wide_table(tmp_path):
     with pytest.raises(InputError, match="is headed by a date"):
         read_sales(PLAIN, wide=True)
-    with pytest.raises(InputError, match=r"header, cell 2, .*--date-format"):
+    with pytest.raises(InputError, match=r"header, cell 2: .*--date-format"):
         read_sales(write(tmp_path, "store,01/02/2024,02/02/2024\na,1,2\n"), wide=True)
     with pytest.raises(InputError, match=r"line 3, column 'demand': 'x' is not a number"):
         read_sales(write(tmp_path, "store,2024-01,2024-02\na,1,2\nb,3,x\n"), wide=True)

@@ -7,9 +7,8 @@ import numpy as np
 
 from ptotransfer.distance.explain import Explanation
 from ptotransfer.reporting import text
-from ptotransfer.tables.columns import Column
 from ptotransfer.tables.encoding import Encoding
-from ptotransfer.tables.table import Table
+from ptotransfer.tables.table import Column, Table
 
 DECISIONS = "(decisions)"
 _ROWS_SHOWN = 5

@@ -159,7 +159,7 @@ class TableDataModule(SplitDataModule):
     def row_keys(self, split: Split) -> dict[str, np.ndarray]:
         """Return each row's domain, date and item, as far as it has them, and its line."""
         part = self._part(split)
-        layout, lines = part.layout, part.origins.lines
+        layout, lines = part.layout, part.lines
         keys = {layout.domain or "domain": np.array(part.domain.levels)[part.domain.values]}
         if layout.date and part.dates is not None:
             keys[layout.date] = part.dates
@@ -169,7 +169,7 @@ class TableDataModule(SplitDataModule):
 
     def row_numbers(self, split: Split) -> np.ndarray:
         """Return the line of its file, or the row of its DataFrame, where each instance starts."""
-        lines = self._part(split).origins.lines
+        lines = self._part(split).lines
         return np.asarray(lines.reshape(len(lines), -1).min(axis=1))
 
     def label_scale(self, split: Split) -> np.ndarray:
