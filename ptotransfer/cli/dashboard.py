@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from ptotransfer.cli.table_options import make_parser
+from ptotransfer.cli.parser import make_parser
 from ptotransfer.errors import InputError
 from ptotransfer.files import to_json
 from ptotransfer.reporting.text import table

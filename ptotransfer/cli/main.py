@@ -1,12 +1,13 @@
 """The dispatcher. It needs the standard library alone, so ``--help`` is instant."""
 
+import gc
 import io
 import os
 import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 
 from ptotransfer import __version__
@@ -57,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), spelling_options(as_flag):
             warnings.showwarning = _show_warning
-            with _sign_of_life(command, enabled=argv is None):
+            with _own_process(command) if argv is None else nullcontext():
                 status = _dispatch(command, rest)
         sys.stdout.flush()
     except SystemExit as stop:  # argparse has printed its help or its message
@@ -104,16 +105,19 @@ def _names_bundle(argv: list[str]) -> bool:
 
 
 @contextmanager
-def _sign_of_life(command: str, *, enabled: bool) -> Iterator[None]:
-    """Say after a second that the command runs: importing torch takes several, in silence."""
-    line = f"Starting {command}..."
-    timer = threading.Timer(1.0, print, [line], {"file": sys.stderr, "flush": True})
-    if enabled:
-        timer.start()
+def _own_process(command: str) -> Iterator[None]:
+    """Say after a second that the command runs, since importing torch takes several in silence.
+
+    Much of that time, and of the exit's, is the garbage collector walking what was imported.
+    """
+    timer = threading.Timer(1.0, print, [f"Starting {command}..."], {"file": sys.stderr})
+    timer.start()
+    gc.set_threshold(50_000)
     try:
         yield
     finally:
         timer.cancel()
+        gc.freeze()
 
 
 def _explain(error: Exception) -> str:

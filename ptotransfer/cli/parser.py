@@ -24,7 +24,8 @@ class CommandParser(argparse.ArgumentParser):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.register("action", None, StoreOnce)
+        for plain in (None, "store"):
+            self.register("action", plain, StoreOnce)
         self.rare_groups: list[object] = []
         self.given: set[str] = set()
 
@@ -41,6 +42,12 @@ class CommandParser(argparse.ArgumentParser):
         """The help, with the groups that few users need at its end."""
         self._action_groups.sort(key=lambda group: group in self.rare_groups)
         return super().format_help()
+
+    def default_files(self, paths: list[str]) -> None:
+        """Take these as the command's files, unless others are typed."""
+        for action in (action for action in self._actions if action.dest == "files"):
+            one = action.nargs == "?" and len(paths) == 1
+            action.required, action.default = not paths, paths[0] if one else paths
 
     @property
     def flags(self) -> dict[str, argparse.Action]:
@@ -151,9 +158,8 @@ def parse_arguments(parser: argparse.ArgumentParser, argv: list[str]) -> argpars
             with naming(path):
                 settings |= _checked_settings(parser, read_config(path))
     typed = {word.partition("=")[0] for word in words}
-    files = settings.pop("--files", None)
-    if files is not None and not (words and not words[0].startswith("-")):
-        words = [*map(str, _listed(files)), *words]
+    if (files := settings.pop("--files", None)) is not None:
+        parser.default_files([str(each) for each in _listed(files)])
     for flag, value in settings.items():
         if found := _PROBLEM_ARGUMENT.fullmatch(flag):
             if "--problem" not in typed or "--problem" not in settings:
@@ -200,20 +206,27 @@ def config_paths(argv: list[str]) -> list[str]:
 
 def read_config(path: str) -> dict[str, Any]:
     """A YAML file's settings, each under its flag. `problem` may be written as `fit` writes it."""
+    import yaml
+
     from ptotransfer.yaml_files import load_yaml
 
-    if not Path(path).is_file() or Path(path).stat().st_size > MAX_CONFIG_BYTES:
-        raise InputError(f"a config is a YAML file of at most {MAX_CONFIG_BYTES:,} bytes.")
-    content = load_yaml(Path(path).read_bytes(), "the config")
+    if not Path(path).is_file():
+        raise InputError("there is no such file.", argument="config")
+    if Path(path).stat().st_size > MAX_CONFIG_BYTES:
+        raise InputError(f"a config is past the limit of {MAX_CONFIG_BYTES:,} bytes.")
+    content = load_yaml(data := Path(path).read_bytes(), "the config")
     if not isinstance(content, Mapping):
         raise InputError("a config holds one option a line, such as 'labels: demand'.")
-    settings: dict[str, Any] = {}
+    # A flag takes text, and a store may be called NO or 1.10.
+    written, settings = yaml.load(data, yaml.BaseLoader), dict[str, Any]()
     for key, value in _flattened(content):
         flag = "--" + key.strip().lstrip("-").replace("_", "-").replace(".init-args.", ".")
         if flag in settings:
             raise InputError(f"{key} is given twice.", remedy="Keep one.")
-        if value is not None or flag.startswith("--problem."):
+        if flag.startswith("--problem"):
             settings[flag] = value
+        elif value is not None:
+            settings[flag] = written.get(key, value)
     return settings
 
 
@@ -221,7 +234,8 @@ def _flattened(content: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for key, value in content.items():
         if key == "problem" and isinstance(value, Mapping):
             inner = dict(value)
-            yield key, inner.pop("class_path", None)
+            if "class_path" in inner:
+                yield key, inner.pop("class_path")
             if isinstance(inner.get("init_args"), Mapping):
                 inner |= inner.pop("init_args")
             yield from ((f"problem.{name}", each) for name, each in inner.items())
@@ -236,15 +250,16 @@ def _checked_settings(parser: CommandParser, settings: dict[str, Any]) -> dict[s
             continue
         if flag not in known:
             raise unknown_name("option", flag[2:], sorted(each.lstrip("-") for each in known))
-        if flag != "--files" and parser.flags[flag].nargs == 0 and value not in _SWITCH:
+        if flag != "--files" and parser.flags[flag].nargs == 0 and _switch(value) is None:
             raise InputError(f"{flag[2:]} is true or false, not {value!r:.60}.")
         if any(isinstance(each, list | Mapping) for each in _listed(value)):
             raise InputError(f"{flag[2:]} takes a value or a plain list of values.")
     return settings
 
 
-_ON = (True, "yes", "Yes", "YES", "on")
-_SWITCH = (*_ON, False, "no", "No", "NO", "off")
+def _switch(value: object) -> bool | None:
+    words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+    return words.get(str(value).strip().casefold())
 
 
 def _listed(value: Any) -> list[Any]:
@@ -255,7 +270,7 @@ def _listed(value: Any) -> list[Any]:
 
 def _as_words(flag: str, value: Any, action: argparse.Action) -> list[str]:
     if action.nargs == 0:
-        return [flag] if value in _ON else []
+        return [flag] if _switch(value) else []
     values = [str(each) for each in _listed(value)]
     if action.nargs is None:
         return [f"{flag}={each}" for each in values]

@@ -4,17 +4,14 @@ Until the arguments are parsed this needs the standard library alone, so `--help
 """
 
 import argparse
+import inspect
 import re
 import sys
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from ptotransfer.cli.parser import StoreOnce, add_config_option, add_rare_group
-from ptotransfer.cli.parser import count as count
-from ptotransfer.cli.parser import make_parser as make_parser
-from ptotransfer.cli.parser import natural as natural
-from ptotransfer.cli.parser import parse_arguments as parse_arguments
+from ptotransfer.cli.parser import StoreOnce, add_config_option, add_rare_group, count
 from ptotransfer.errors import InputError, unknown_name
 from ptotransfer.problems import BUILT_IN
 from ptotransfer.tables.names import column_key
@@ -190,43 +187,47 @@ def _given(arguments: argparse.Namespace, cls: type) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def load_table(arguments: argparse.Namespace, *, allow_single: bool = False) -> "Table":
-    """Read the table and warn of its notes. Call it first: it does not wait for torch."""
+def load_table(arguments: argparse.Namespace) -> "Table":
+    """Read the table and warn of what is doubtful. Call it first: it does not wait for torch."""
     from ptotransfer.tables.reading import read_table
+    from ptotransfer.tables.screening import doubtful_rows
 
-    spec = TableSpec.from_dict(table_keywords(arguments))
-    table = read_table(arguments.files, spec, allow_single=allow_single)
+    table = read_table(arguments.files, TableSpec.from_dict(table_keywords(arguments)))
     table.warn()
+    if arguments.target is not None:
+        table.warn(doubtful_rows(table, [table.find_domain(arguments.target, "target")]))
     return table
 
 
 def build_problem(arguments: argparse.Namespace) -> "DecisionProblem":
     """The problem that `--problem` names. A dotted path may lead into the working folder."""
-    import inspect
-
     from ptotransfer.problems.base import DecisionProblem
-    from ptotransfer.specs import find_class
+    from ptotransfer.specs import find_class, from_spec
 
-    path = arguments.problem.removeprefix("ptotransfer.")
-    if "." not in path:
-        known = {name.casefold(): name for name in BUILT_IN}
-        if path.casefold() not in known:
-            raise unknown_name("problem", path, BUILT_IN)
-        arguments.problem = known[path.casefold()]
-    elif str(Path.cwd()) not in sys.path:
+    path, base = arguments.problem, cast(Any, DecisionProblem)
+    if "." not in (name := path.removeprefix("ptotransfer.")):
+        known = {each.casefold(): each for each in BUILT_IN}
+        if not (path := known.get(name.casefold())):
+            raise unknown_name("problem", name, BUILT_IN)
+    if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # As `python -m` does, and a console script does not.
-    cls = find_class(arguments.problem, DecisionProblem, trusted=True)  # type: ignore[type-abstract]
+    cls, context = find_class(path, base, trusted=True), getattr(arguments, "context", None)
+    given = _with_required(cls, arguments.problem_arguments, context or [])
+    problem: DecisionProblem = from_spec(
+        {"class_path": path, "init_args": given}, base, trusted=True
+    )
+    return problem
+
+
+def _with_required(cls: type, given: dict[str, Any], context: list[str]) -> dict[str, Any]:
+    """A class's arguments, checked by name, and None for each that the table's rows will give."""
     parameters = inspect.signature(cls).parameters
     named = {n: p for n, p in parameters.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
-    given = arguments.problem_arguments
-    for name in given:
-        if name not in named and len(named) == len(parameters):
-            raise unknown_name(f"argument of {cls.__name__}", name, named)
-    absent = [n for n, p in named.items() if p.default is p.empty and n not in given]
-    context = ",".join(getattr(arguments, "context", None) or ())
-    from_rows = {column_key(entry.partition("=")[0]) for entry in context.split(",")}
-    given = {name: None for name in absent if column_key(name) in from_rows} | given
-    if absent := [name for name in absent if name not in given]:
+    if len(named) == len(parameters) and (unknown := given.keys() - named.keys()):
+        raise unknown_name(f"argument of {cls.__name__}", min(unknown), named)
+    from_rows = {column_key(entry.partition("=")[0]) for entry in ",".join(context).split(",")}
+    required = [n for n, p in named.items() if p.default is p.empty and n not in given]
+    if absent := [name for name in required if column_key(name) not in from_rows]:
         flags = " ".join(f"--problem.{name} VALUE" for name in absent)
         raise InputError(f"{cls.__name__} needs {flags}.")
-    return cls(**given)
+    return dict.fromkeys(required) | given

@@ -8,7 +8,11 @@ import pandas as pd
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.tables.names import column_key
 
-_HEADINGS = {"Newsvendor": "order", "Inventory": "order", "TopK": "chosen", "Knapsack": "chosen"}
+_HEADINGS = {
+    **dict.fromkeys(("Newsvendor", "Inventory"), "order"),
+    **dict.fromkeys(("TopK", "Knapsack", "GraphPath"), "chosen"),
+    "Battery": "buy",
+}
 _DIGITS = 7
 """Significant figures. Those after them would differ from one machine to the next."""
 

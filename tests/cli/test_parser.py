@@ -94,6 +94,13 @@ def test_a_config_gives_what_its_flags_would_and_typed_flags_win():
     assert changed != result("distance --config job.yaml")
 
 
+def test_a_config_keeps_names_as_written_and_a_typed_file_replaces_its_own():
+    sales().replace({"store": {"007": "NO", "17": "1.10"}}).to_csv("other.csv", index=False)
+    Path("job.yaml").write_text(CONFIG.replace("007", "NO").replace("17", "1.10"))
+    (found,) = result("distance --config job.yaml other.csv")["distances"]
+    assert (found["source"], found["target"]) == ("NO", "1.10")
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -50,7 +50,9 @@ def test_advice_on_names_with_spaces_can_be_pasted():
     frame = shops(days=28).rename(columns={"date": "sale date"})
     saved(pd.concat(frame.assign(product=name) for name in ("rye loaf", "a bun")), Path())
     rank = f"rank sales.csv --domain store --labels demand --target 007 {NEWSVENDOR} --bootstrap 0"
-    advice = re.search(r"pass (.*); to make each a domain, .*; to decide for all at once, (.*)\.", run(rank).err)
+    advice = re.search(
+        r"pass (.*); to make each a domain, .*; to decide for all at once, (.*)\.", run(rank).err
+    )
     for flags in advice.groups():
         assert result(f"{rank} {flags}")["ranking"][0]["rows"] == 28
     assert "quote a value that has a space" in refusal(f"{rank} --where product=rye loaf")

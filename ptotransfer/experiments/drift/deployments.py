@@ -19,8 +19,10 @@ from ptotransfer.models.prediction import Model, check_is_model, predict_labels
 from ptotransfer.monitoring.regret_estimate import ModelOutputs
 from ptotransfer.problems.base import DecisionProblem, check_is_problem
 from ptotransfer.tables.encoding import Encoding
+from ptotransfer.tables.labels import check_labels
 from ptotransfer.tables.names import listing
 from ptotransfer.tables.new_rows import read_history
+from ptotransfer.tables.screening import doubtful_rows
 from ptotransfer.tables.spec import FileOptions
 from ptotransfer.tables.table import Table
 
@@ -54,6 +56,7 @@ def bundle_deployment(bundle: Bundle, options: TableOptions, history: Any) -> De
 
     def read(data: Any, dates: Any, _: Period | None) -> Period:
         table = _read_table(data, dates, bundle.encoding, options, bundle.targets)
+        check_labels(table, bundle.problem)
 
         def decide(numbers: np.ndarray, features: Tensor) -> ModelOutputs:
             found = contents.decide(table.take(numbers), features=features.numpy(), history=recent)
@@ -84,6 +87,7 @@ def checkpoint_deployment(
 
     def read(data: Any, dates: Any, _: Period | None) -> Period:
         table = _read_table(data, dates, encoding, options, ())
+        check_labels(table, module.problem)
         scales = _label_scales(table, state.get("label_scales", {}))
         context = {name: torch.tensor(values) for name, values in table.context.items()}
         shape = encoding.layout.label_shape
@@ -170,7 +174,7 @@ def _read_table(
     table = read_history(
         data, encoding, targets=targets, unlabeled=True, where=options.where, file=options.file
     )
-    table.warn()
+    table.warn([*table.notes, *doubtful_rows(table, targets or table.domains)])
     return table.select(table.find_domains(options.targets, "target")) if options.targets else table
 
 
