@@ -153,15 +153,15 @@ class GroundCost:
             decisions = self.problem.decide(predictions, context=rows.context).double()
         return replace(self.deciding(rows, decisions), predictions=predictions)
 
-    def rescaled(self, rows: PreparedInstances, factor: float) -> PreparedInstances:
-        """``rows`` with their labels multiplied by ``factor``, and decided in those units."""
-        if factor == 1 or rows.labels is None:
+    def rescaled(self, rows: PreparedInstances, factor: float | Tensor) -> PreparedInstances:
+        """``rows`` with labels times ``factor``, one or ``(n,)``, and decided in those units."""
+        if rows.labels is None or (not isinstance(factor, Tensor) and factor == 1):
             return rows
-        labels = rows.labels * factor
+        labels = times(rows.labels, factor)
         if self.problem is None or rows.decisions is None or rows.objectives is None:
             return replace(rows, labels=labels)
         if (degree := decision_degree(self.problem, rows.context)) is not None:
-            decisions, objectives = rows.decisions * factor**degree, rows.objectives * factor
+            decisions, objectives = times(rows.decisions, factor**degree), rows.objectives * factor
             return replace(rows, labels=labels, decisions=decisions, objectives=objectives)
         with numbered(rows.positions):
             self.problem.check_labels(labels, "labels at the target's level")
@@ -361,6 +361,12 @@ def shaped_like(rows: Tensor, model: Tensor, name: str, other: str = "the target
             remedy="Give both the same shape.",
         )
     return rows.reshape(len(rows), *model.shape[1:])
+
+
+def times(rows: Tensor, factor: float | Tensor) -> Tensor:
+    """``rows (n, ...)`` multiplied by one factor, or by one for each, ``(n,)``."""
+    each = factor.reshape(-1, *[1] * (rows.ndim - 1)) if isinstance(factor, Tensor) else factor
+    return rows * each
 
 
 def objective_gaps(values: Tensor, references: Tensor) -> Tensor:

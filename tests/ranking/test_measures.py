@@ -117,3 +117,15 @@ def test_a_kept_scorer_agrees_with_ranking_each_part_afresh(problem):
     for rows, scores in zip(parts, found, strict=True):
         afresh = score_sources(sources, target.take(rows), problem, scale_labels=True)
         np.testing.assert_allclose(scores.rows, afresh.rows, rtol=1e-6, atol=1e-9)
+
+
+def test_parts_share_their_decisions_where_the_level_cannot_change_them():
+    def gains(rows, seed, size):
+        x = np.random.default_rng(seed).normal(size=(rows, 2))
+        return pto.Instances(x, size * np.exp(x @ [[1, -1, 0], [0, 1, -1]]))
+
+    problem, sources, target = pto.TopK(k=1), {"a": gains(40, 1, 50)}, gains(12, 0, 1)
+    scorer = SourceScorer(sources, problem, levels={"a": 50})
+    parts = scorer.score_parts(target, [(np.arange(8), 1.0), (np.arange(4, 12), 3.0)])
+    whole = score_sources(sources, target, problem).rows
+    np.testing.assert_allclose(np.hstack([parts[0].rows[:, :4], parts[1].rows]), whole)

@@ -5,10 +5,11 @@ It has three steps, which follow in this order:
 1. `MatchedRegretRule` scores each target row by the decisions that its matches suggest.
 2. `Matching` finds those matches: the source rows that resemble a target row, in the ways that
    matter to the source's labels. It is learnt from the source alone, once.
-3. `pooled_regrets` takes the one decision that suits all the matched labels, as training would.
+3. `pooled_decisions` takes the one decision that suits all the matched labels, as training would.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -17,11 +18,11 @@ import torch
 from torch import Tensor
 
 from ptotransfer.arrays import chunks
-from ptotransfer.distance.ground import GroundCost, PreparedInstances, objective_gaps
+from ptotransfer.distance.ground import GroundCost, PreparedInstances, objective_gaps, times
 from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.errors import InputError, naming, numbered
 from ptotransfer.instances import Context, take_context
-from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.problems.base import DecisionProblem, decision_degree
 from ptotransfer.problems.newsvendor import Newsvendor
 from ptotransfer.ranking.rules.base import DistanceOptions, Rule, TargetPart
 
@@ -62,18 +63,20 @@ class MatchedRegretRule(Rule):
     ) -> np.ndarray:
         """Each row's score with the source's labels at each factor, ``(factors, m)``."""
         matching, outcomes = self._learn(ground, most_matched(len(target)))
-        rescaled = [ground.rescaled(outcomes, factor) for factor in factors]
+        rescaled = (
+            ground.rescaled(outcomes, factors[0])
+            if len(factors) == 1
+            else ground.rescaled(*_at_each(outcomes, factors))
+        )
         scores = []
         for rows in chunks(len(target), min(len(self.source), _MOST_MATCHED)):
             block = target.take(rows)
             features = block.features
             shares = torch.cat([matching.shares(features[r]) for r in matching.blocks(features)])
             pooled = _pooled_at_factors(ground, matching, shares, block, factors)
-            single, blind = torch.empty_like(pooled), torch.empty_like(pooled)
-            for k, source in enumerate(rescaled):
-                regrets = ground.disparity(source, block)
-                blind[k] = matching.overall_shares @ regrets
-                single[k] = regrets.mul_(shares.T).sum(dim=0)
+            regrets = ground.disparity(rescaled, block).unflatten(0, (len(factors), -1))
+            blind = matching.overall_shares @ regrets
+            single = regrets.mul_(shares.T).sum(dim=1)
             beyond = matching.beyond(features)
             scores.append(POOLED * pooled + SINGLE * single + BLIND * beyond * blind)
         return torch.cat(scores, dim=1).cpu().numpy()
@@ -93,7 +96,8 @@ class MatchedRegretRule(Rule):
                 reweigh=ground.feature_metric is None,
                 told_apart_by=[source.decisions, *(source.context or {}).values()],
             )
-            self._learnt[most] = matching, source.take(matching.examples)
+            outcomes = replace(source, features=source.features.new_empty(len(source), 0))
+            self._learnt[most] = matching, outcomes.take(matching.examples)
         return self._learnt[most]
 
 
@@ -107,17 +111,34 @@ def _pooled_at_factors(
     """The pooled regrets ``(factors, m)``, from one batch that repeats the rows at each factor."""
     assert ground.problem is not None
     assert target.labels is not None
-    shape, again = target.labels.shape[1:], torch.arange(len(target)).repeat(len(factors))
-    scale = shares.new_tensor(factors).repeat_interleave(len(target))[:, None]
+    problem, shape = ground.problem, target.labels.shape[1:]
+    repeated, scale = _at_each(target, factors)
+    means, again = (
+        matching.means(shares).reshape(-1, *shape),
+        torch.arange(len(repeated)) % len(target),
+    )
 
-    def scenarios(rows: slice) -> Tensor:
-        needed, places = again[rows].unique(return_inverse=True)
-        labels = matching.scenarios(shares[needed])[places] * scale[rows, None]
-        return labels.reshape(*labels.shape[:2], *shape)
+    def scenarios(rows: slice | Tensor) -> Tensor:
+        return matching.scenarios(shares[rows]).reshape(-1, SCENARIOS, *shape)
 
-    means = (matching.means(shares)[again] * scale).reshape(-1, *shape)
-    repeated = target if len(factors) == 1 else target.take(again)
-    return pooled_regrets(ground.problem, repeated, means, scenarios).reshape(len(factors), -1)
+    if len(factors) > 1 and (degree := decision_degree(problem, target.context)) is not None:
+        once = pooled_decisions(problem, target, means, scenarios)  # the others follow from it
+        decisions = times(once[again], scale**degree)
+    else:
+        decisions = pooled_decisions(
+            problem,
+            repeated,
+            times(means[again], scale),
+            lambda rows: times(scenarios(again[rows]), scale[rows]),
+        )
+    return _regrets(problem, repeated, decisions).reshape(len(factors), -1)
+
+
+def _at_each(rows: PreparedInstances, factors: Sequence[float]) -> tuple[PreparedInstances, Tensor]:
+    """The rows once for each factor, and the factor of each, so that one batch serves them all."""
+    assert rows.labels is not None
+    scale = rows.labels.new_tensor(factors).repeat_interleave(len(rows))
+    return rows if len(factors) == 1 else rows.take(np.arange(len(scale)) % len(rows)), scale
 
 
 # 2. The matching
@@ -395,7 +416,17 @@ def pooled_regrets(
     means: Tensor,
     scenarios: Callable[[slice], Tensor],
 ) -> Tensor:
-    """The regret of the decision that does best over the labels matched with each row, ``(m,)``.
+    """The regret ``(m,)`` of :func:`pooled_decisions`, whose arguments these are."""
+    return _regrets(problem, target, pooled_decisions(problem, target, means, scenarios))
+
+
+def pooled_decisions(
+    problem: DecisionProblem,
+    target: PreparedInstances,
+    means: Tensor,
+    scenarios: Callable[[slice], Tensor],
+) -> Tensor:
+    """The decision that does best over the labels matched with each row, ``(m, ...)``.
 
     Where the objective is affine in the labels, that is the optimum under their mean. Otherwise
     it is the best of that and the optimum at each quantile, or a newsvendor's best order over
@@ -404,19 +435,24 @@ def pooled_regrets(
 
     Args:
         problem: Solves and scores.
-        target: Gives the true labels.
+        target: Gives each row's context.
         means: The mean of the matched labels, ``(m, ...)``.
         scenarios: Gives the labels matched with some target rows, ``(rows, SCENARIOS, ...)``.
     """
-    assert target.objectives is not None
     with naming("Deciding for the target"), numbered(target.positions):
-        decisions = problem.decide(means, context=target.context).double()
+        decisions: Tensor = problem.decide(means, context=target.context).double()
         size = 8 * SCENARIOS**2 * (means[0].numel() + decisions[0].numel())
         for rows in () if problem.linear else chunks(len(means), size):
             with numbered(range(rows.start, rows.stop)):
                 context = take_context(target.context, rows)
                 best = _best_decisions(problem, decisions[rows], scenarios(rows), context)
             decisions = decisions.slice_scatter(best, 0, rows.start, rows.stop)
+    return decisions
+
+
+def _regrets(problem: DecisionProblem, target: PreparedInstances, decisions: Tensor) -> Tensor:
+    assert target.objectives is not None
+    with naming("Deciding for the target"), numbered(target.positions):
         values = problem.objective(decisions, target.labels, context=target.context)
     _check_sense(problem, values, target.objectives)
     return objective_gaps(values, target.objectives)
@@ -434,20 +470,23 @@ def separable(problem: DecisionProblem, labels: Tensor) -> bool:
 def _best_decisions(
     problem: DecisionProblem, at_mean: Tensor, scenarios: Tensor, context: Context | None
 ) -> Tensor:
-    expected = _expected(problem, at_mean[:, None], scenarios, context)
-    if_affine = problem.objective(at_mean, scenarios.mean(dim=1), context=context)
+    options = at_mean[:, None]
+    if type(problem) is Newsvendor:  # a subclass may have another objective
+        options = torch.stack([at_mean, problem.best_order(scenarios, context)], dim=1)
+    with_mean = torch.cat([scenarios, scenarios.mean(dim=1, keepdim=True)], dim=1)
+    values = _objectives(problem, options, with_mean, context)
+    expected, if_affine = values[..., :-1].mean(dim=2), values[:, 0, -1]
     if torch.allclose(expected[:, 0], if_affine, rtol=1e-9, atol=0):
         return at_mean  # no other can do better, and the scenarios are only a sample
-    others = _candidates(problem, scenarios, context)
-    costs = problem.sign * torch.cat([expected, _expected(problem, others, scenarios, context)], 1)
-    options = torch.cat([at_mean[:, None], others], dim=1)
-    return options[torch.arange(len(options)), costs.argmin(dim=1)]
+    if options.shape[1] == 1:
+        others = _candidates(problem, scenarios, context)
+        tried = _objectives(problem, others, scenarios, context).mean(dim=2)
+        options, expected = torch.cat([options, others], 1), torch.cat([expected, tried], 1)
+    return options[torch.arange(len(options)), (problem.sign * expected).argmin(dim=1)]
 
 
 def _candidates(problem: DecisionProblem, scenarios: Tensor, context: Context | None) -> Tensor:
     """The decisions ``(m, candidates, ...)`` that may do best over ``scenarios (m, s, ...)``."""
-    if type(problem) is Newsvendor:  # a subclass may have another objective
-        return problem.best_order(scenarios, context)[:, None]
     mixable = separable(problem, scenarios.flatten(0, 1))
     quantiles = scenarios.sort(dim=1).values if mixable else scenarios
     rows = torch.arange(len(scenarios)).repeat_interleave(scenarios.shape[1])
@@ -456,10 +495,10 @@ def _candidates(problem: DecisionProblem, scenarios: Tensor, context: Context | 
     return optima.double().unflatten(0, quantiles.shape[:2])
 
 
-def _expected(
+def _objectives(
     problem: DecisionProblem, options: Tensor, scenarios: Tensor, context: Context | None
 ) -> Tensor:
-    """The mean objective ``(m, o)`` of ``options (m, o, ...)`` over ``scenarios (m, s, ...)``."""
+    """The objective ``(m, o, s)`` of ``options (m, o, ...)`` under ``scenarios (m, s, ...)``."""
     shape = (*options.shape[:2], scenarios.shape[1])
     if context:
         context = take_context(
@@ -470,7 +509,7 @@ def _expected(
         scenarios[:, None].expand(*shape, *scenarios.shape[2:]).flatten(0, 2),
         context=context,
     )
-    return values.reshape(shape).mean(dim=2)
+    return values.reshape(shape)
 
 
 def _check_sense(problem: DecisionProblem, values: Tensor, optimal: Tensor) -> None:
