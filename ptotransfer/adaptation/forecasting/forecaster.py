@@ -283,7 +283,7 @@ class Forecaster:
             corrections = None
             if plain["usual"] is not None:
                 corrections = Corrections(
-                    check_number(plain["calibration"], "the calibration"),
+                    float(plain["calibration"]),
                     BoostedTrees.from_arrays(group("trees")),
                     Perceptron(**group("network")),
                     check_number(plain["usual"], "the usual spread", positive=True),
@@ -316,5 +316,6 @@ class Forecaster:
         rows = Series(dates, np.zeros((2, MOST_INPUTS)), np.ones((2, outputs)))
         parts = self.members.predict([rows], np.zeros(2, int), dates, rows.features, None, 1)
         predictions = at_least(self.combination.predict(parts), self.least)
-        if self.combination.scenarios(predictions, parts).shape != (2, SCENARIOS, outputs):
-            raise ValueError("the forecaster's spread has the wrong shape")
+        scenarios = self.combination.scenarios(predictions, parts)
+        if scenarios.shape != (2, SCENARIOS, outputs) or not np.isfinite(scenarios).all():
+            raise ValueError("the forecaster gives no usable forecast")
