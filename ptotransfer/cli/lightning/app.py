@@ -1,5 +1,6 @@
 """The LightningCLI: from settings to a problem, data, targets, a model and a trainer."""
 
+import warnings
 from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
@@ -168,7 +169,7 @@ class App(LightningCLI):
     def _fine_tuning(self) -> FineTuning | None:
         if not isinstance(self.datamodule, TransferDataModule):
             for key in ("transfer", "fine_tuning"):
-                if key in self.settings:
+                if key in self.settings and self.options.command == "fit":
                     raise InputError(f"{key} applies to a run with sources, and this has none.")
             return None
         self.datamodule.problem = self.model.problem
@@ -199,6 +200,12 @@ class App(LightningCLI):
         """Give a preset its widths, and let a checkpoint's weights replace `init_from`."""
         arguments = model.get("init_args", {})
         if self.checkpoint is not None and "init_from" in arguments:
+            if arguments["init_from"] and self.config.compare and self.options.command == "fit":
+                warnings.warn(
+                    "This run began from init_from, which is not read again on resuming, so the "
+                    "alternatives that it is compared with begin from random weights.",
+                    stacklevel=1,
+                )
             arguments["init_from"] = None
         if not (model.class_path.startswith("ptotransfer.") and "features" in arguments):
             return

@@ -67,7 +67,7 @@ def _fit(app: App) -> dict[str, Any]:
         curve = ValidationCurve()
         trainer = _trainer(app, folder, curve, *filter(None, [app.fine_tuning]))
         if app.checkpoint is not None:
-            stored.check_work_is_left(app.checkpoint, trainer)
+            stored.check_work_is_left(app.checkpoint, trainer, comparing=app.config.compare)
         with _running(trainer, folder.name):
             trainer.fit(app.model, **_inputs(app))
             result = summarize(app, trainer)

@@ -35,7 +35,9 @@ KEY = "ptotransfer_cli"
 _SECTIONS = (*KEYS_OF_EVERY_RUN, *TRANSFER_KEYS)
 # The rest of these two sections can name code to run, a folder to write to, or a server.
 _HARMLESS = {
-    "distance": ("weights", "solver", "max_instances", "every_n_epochs", "pictures", "seed"),
+    "distance": (
+        *("weights", "solver", "scales", "max_instances", "every_n_epochs", "pictures", "seed"),
+    ),
     "trainer": (
         *("max_epochs", "min_epochs", "max_steps", "min_steps", "precision", "deterministic"),
         *("limit_train_batches", "limit_val_batches", "limit_test_batches"),
@@ -174,8 +176,8 @@ def epochs_done(checkpoint: dict[str, Any]) -> int:
     return 0
 
 
-def check_work_is_left(checkpoint: dict[str, Any], trainer: Trainer) -> None:
-    """Refuse to resume where Lightning would train nothing, and say nothing."""
+def check_work_is_left(checkpoint: dict[str, Any], trainer: Trainer, *, comparing: bool) -> None:
+    """Refuse to resume where Lightning would train nothing in silence, and nothing is compared."""
     if not checkpoint.get("optimizer_states"):
         raise InputError(
             "The checkpoint holds weights, but no state of training to resume. Start from them "
@@ -183,7 +185,7 @@ def check_work_is_left(checkpoint: dict[str, Any], trainer: Trainer) -> None:
         )
     done = {"epochs": epochs_done(checkpoint), "steps": checkpoint.get("global_step", 0)}
     for unit, limit in (("epochs", trainer.max_epochs), ("steps", trainer.max_steps)):
-        if limit is not None and 0 <= limit <= done[unit]:
+        if limit is not None and 0 <= limit <= done[unit] and not comparing:
             raise InputError(
                 f"The checkpoint has already trained for {done[unit]} {unit}, and max_{unit} is "
                 f"{limit}. To train on, add for example --trainer.max_{unit} {2 * done[unit]}"

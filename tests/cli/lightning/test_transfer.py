@@ -123,6 +123,13 @@ def test_the_terminal_and_the_page_end_with_the_same_verdict():
     assert run(ended.out.rpartition("Next: python -m ptotransfer")[2]).status == 0
 
 
+def test_a_finished_run_is_compared_without_training_it_again(compared):
+    again = result(f"fit --ckpt_path {compared.folder} --targets {{}} --compare")
+    assert again["comparison"] == compared.result["comparison"]
+    assert again["transfer"]["fine_tuning"] == compared.result["transfer"]["fine_tuning"]
+    assert set(again["files"]) == {"config", "report"}
+
+
 def test_a_run_resumed_during_fine_tuning_ends_as_an_unbroken_one(compared):
     stop = "--trainer.callbacks support.fit_classes.Interrupt --trainer.callbacks.epoch"
     assert run(f"{NEW_STORE} {ALONE} 5 {stop} 4").status == 130
