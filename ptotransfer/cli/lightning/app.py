@@ -24,6 +24,7 @@ from ptotransfer.cli.lightning.messages import Parser, config_errors
 from ptotransfer.cli.lightning.options import Options, asks_for_help, find_checkpoint
 from ptotransfer.errors import InputError, naming
 from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.specs import from_spec, to_spec
 from ptotransfer.training.callback.callback import DecisionDistanceCallback
 from ptotransfer.training.checkpoints import KEY, header, read_checkpoint, read_weights_file
 from ptotransfer.training.data.base import SplitDataModule
@@ -107,7 +108,8 @@ class App(LightningCLI):
         """Lay the configs over the checkpoint's own, unless they are whole, and options on top."""
         configs, settings = self._configs, self.options.settings
         whole = any(map(names_model, configs))
-        if self.checkpoint is not None and not whole:
+        if stored_settings := self.checkpoint is not None and not whole:
+            assert self.checkpoint is not None
             configs = [self._checkpoint_config(self.checkpoint), *configs]
         elif not (
             whole or asks_for_help(settings) or any(key.startswith("model") for key, _ in settings)
@@ -117,6 +119,8 @@ class App(LightningCLI):
         self.config = parser.parse_args(as_arguments(configs, settings))
         if not 0 <= (self.config.seed_everything or 0) < 2**32:
             raise InputError(f"seed_everything must be from 0 to {2**32 - 1}, or true or false.")
+        if not stored_settings:  # which may not import anything
+            _spell_out_cvxpy_model(self.config.problem)
 
     def instantiate_classes(self) -> None:
         """Build the data first, since it says how wide the model is."""
@@ -236,3 +240,12 @@ class App(LightningCLI):
         if transfers:  # in full, so that the run repeats though a default changes
             plain |= {key: whole[key] for key in TRANSFER_KEYS}
         return plain | {key: changed[key] for key in ("distance", "trainer") if key in changed}
+
+
+def _spell_out_cvxpy_model(problem: Any) -> None:
+    """Replace the path to a CVXPY model by the model as data, so that a checkpoint stands alone."""
+    arguments = problem.get("init_args")
+    if problem.class_path == "ptotransfer.CVXPYProblem" and isinstance(arguments.problem, str):
+        with naming("problem"):
+            built = from_spec(problem.as_dict(), DecisionProblem, trusted=True)
+            vars(arguments).update(to_spec(built)["init_args"])

@@ -44,7 +44,7 @@ def read_config(name: str) -> Config:
         raise InputError(
             f"{path} holds no settings. See a config with: fit --config bakery --print_config"
         )
-    check_format(config.pop("format", FORMAT), FORMAT, str(path))
+    check_format(parse_value(str(config.pop("format", FORMAT))), FORMAT, str(path))
     with naming(str(path)):
         _check_sections(config)
     given = {key: value for key, value in config.items() if value is not None}

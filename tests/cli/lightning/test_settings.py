@@ -1,9 +1,12 @@
 """How the command line's settings are read, and problems that are given as data."""
 
 import json
+import re
+import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import yaml
@@ -12,6 +15,7 @@ from jsonargparse import ArgumentError, ArgumentParser
 import ptotransfer as pto
 from ptotransfer.cli.lightning.internals import importing_only, setting_names
 from ptotransfer.cli.lightning.options import parse_options
+from ptotransfer.resources import presets
 from support.commands import QUICK, refusal, result, run, weights
 
 
@@ -109,6 +113,34 @@ def test_a_problem_from_flags_is_saved_and_decides_as_in_python(flags, problem):
     assert np.array([list(row.values())[1:] for row in decisions]) == pytest.approx(
         expected, abs=1e-5
     )
+
+
+def test_a_cvxpy_model_is_named_by_its_path_and_its_checkpoint_imports_nothing():
+    pytest.importorskip("cvxpy")
+    Path("fund.py").write_text(
+        "import cvxpy as cp\n"
+        "z, y = cp.Variable(3, name='z'), cp.Parameter(3, name='y')\n"
+        "model = cp.Problem(cp.Maximize(y @ z - cp.sum_squares(z)))\n"
+    )
+    names = "--problem.problem fund.model --problem.labels y --problem.decisions z"
+    result(f"{own_arrays(3)} --problem CVXPYProblem {names}")
+    Path("fund.py").write_text("raise SystemExit('imported')")
+    del sys.modules["fund"]
+    model = pto.DecisionFocusedModule.load_from_checkpoint("runs/own-1/last.ckpt")
+    rows = pto.InstancesDataModule(train="rows.npz", val=0.2, test=0.2).instances("test")
+    decided = pd.DataFrame(result("predict --ckpt_path runs/own-1")["decisions"]).iloc[:, 1:]
+    assert decided.to_numpy() == pytest.approx(model(rows.features).detach().numpy() / 2, abs=1e-4)
+    checkpoint = torch.load("runs/own-1/last.ckpt", weights_only=True)
+    checkpoint["ptotransfer_cli"]["config"]["problem"]["init_args"]["problem"] = "fund.model"
+    torch.save(checkpoint, "edited.ckpt")
+    assert refusal("predict --ckpt_path edited.ckpt")
+
+
+def test_numbers_in_quotes_are_numbers():
+    quoted = re.sub(r"\b(\d+)\b", r'"\1"', presets()["bakery"].read_text().replace("store_", "s"))
+    Path("quoted.yaml").write_text(quoted)
+    config = printed_config("--config quoted.yaml")
+    assert (config["problem"]["init_args"]["underage"], config["trainer"]["max_epochs"]) == (4, 30)
 
 
 def test_predict_decides_under_each_rows_own_context():
