@@ -20,7 +20,7 @@ from ptotransfer.problems.base import DecisionProblem, check_same_shape, decisio
 from ptotransfer.specs import Spec, class_path
 from ptotransfer.training import checkpoints
 from ptotransfer.training.correction import attach_stored_correction
-from ptotransfer.training.data.batches import context_of, scale_of, split_batch
+from ptotransfer.training.data.batches import context_of, locating_rows, scale_of, split_batch
 from ptotransfer.training.lightning_internals import set_hyperparameters
 from ptotransfer.training.optima import Optima
 from ptotransfer.training.optimizers import Optimization, OptimizerName
@@ -112,13 +112,13 @@ class DecisionFocusedModule(LightningModule):
         return as_float(predictions, _OUTPUT)
 
     def training_step(self, batch: Sequence[Any], batch_idx: int) -> Tensor:
-        predictions, truth = self._read(batch, self._loader("train_dataloader"))
-        with torch.autocast(self.device.type, enabled=False):
-            optimal = (
-                truth.optimal(self.optima) if getattr(self.loss, "uses_optimal", False) else None
-            )
-            each = (truth.weights * self._losses(p, truth, optimal) for p in predictions)
-            losses = torch.stack([weighted.mean() for weighted in each])
+        with locating_rows(batch, "train", batch_idx):
+            predictions, truth = self._read(batch, self._loader("train_dataloader"))
+            with torch.autocast(self.device.type, enabled=False):
+                solving = getattr(self.loss, "uses_optimal", False)
+                optimal = truth.optimal(self.optima) if solving else None
+                each = (truth.weights * self._losses(p, truth, optimal) for p in predictions)
+                losses = torch.stack([weighted.mean() for weighted in each])
         if isinstance(self.predictor, BestOf) and not any(self.trainer.num_val_batches):
             self._count(0, None, [each.detach() for each in predictions], truth)
         rows = len(truth.labels)
@@ -130,23 +130,26 @@ class DecisionFocusedModule(LightningModule):
         self, batch: Sequence[Any], batch_idx: int, dataloader_idx: int = 0
     ) -> None:
         loader = self._loader("val_dataloaders", dataloader_idx)
-        self._count(dataloader_idx, loader, *self._read(batch, loader))
+        with locating_rows(batch, "val", batch_idx):
+            self._count(dataloader_idx, loader, *self._read(batch, loader))
         # Callbacks end an epoch before the module does, and should see the start that it logs.
         if dataloader_idx == 0 and batch_idx + 1 == self.trainer.num_val_batches[0]:
             self._choose_start()
 
     def test_step(self, batch: Sequence[Any], batch_idx: int, dataloader_idx: int = 0) -> None:
         loader = self._loader("test_dataloaders", dataloader_idx)
-        self._count(dataloader_idx, loader, *self._read(batch, loader))
+        with locating_rows(batch, "test", batch_idx):
+            self._count(dataloader_idx, loader, *self._read(batch, loader))
 
     def predict_step(
         self, batch: Any, batch_idx: int, dataloader_idx: int = 0
     ) -> dict[str, Tensor]:
         """The ``predictions`` and ``decisions`` for features, or a batch that starts with them."""
         predictions = self(batch[0] if isinstance(batch, tuple | list) else batch)
-        check_finite(predictions, _OUTPUT)
         scale = self._scale(batch, self._loader("predict_dataloaders", dataloader_idx))
-        decisions = self.problem.decide(unscaled(predictions, scale), context=context_of(batch))
+        with locating_rows(batch, "test", batch_idx):
+            check_finite(predictions, _OUTPUT)
+            decisions = self.problem.decide(unscaled(predictions, scale), context=context_of(batch))
         return {"predictions": predictions, "decisions": decisions}
 
     def teardown(self, stage: str) -> None:

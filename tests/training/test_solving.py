@@ -1,7 +1,5 @@
 """What the module hands to the problem: which rows, how often, in which units and context."""
 
-import logging
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -132,6 +130,18 @@ def test_context_reaches_the_loss_the_scores_and_the_decisions(masses):
     assert trainer.callback_metrics["train/loss"] == pytest.approx(expected, rel=1e-5)
 
 
+def test_an_instance_with_no_optimum_is_named_as_the_user_knows_it():
+    problem, ends = pto.GraphPath([(0, 1), (2, 1)], start=0, end=1), torch.ones(40).long()
+    ends[27] = 2
+    rows = pto.Instances(torch.ones(40, 1), torch.ones(40, 2), context={"end": ends})
+    module = pto.DecisionFocusedModule(pto.MLP(1, 2), problem, "SPOPlus")
+    with pytest.raises(pto.InputError, match=r"split: .*row 27 "):
+        quiet_trainer(max_epochs=1).fit(module, pto.InstancesDataModule(rows, val=0.2))
+    own = [(x, y, {"end": end}) for x, y, end in zip(rows.features, rows.labels, ends, strict=True)]
+    with pytest.raises(pto.InputError, match=r"In train batch 2: .*row 7 "):
+        quiet_trainer(max_epochs=1).fit(module, DataLoader(own, 10))
+
+
 def test_float64_is_narrowed_before_it_goes_to_a_device_without_it(monkeypatch):
     arrived, move = [], torch.Tensor.to
 
@@ -149,13 +159,11 @@ def test_float64_is_narrowed_before_it_goes_to_a_device_without_it(monkeypatch):
 
 
 @pytest.mark.filterwarnings("error:You have overridden")
-def test_auto_says_which_loss_it_chose_and_the_checkpoint_keeps_it(caplog, tmp_path):
-    logger = logging.getLogger("lightning.pytorch.utilities.rank_zero")
-    logger.addHandler(caplog.handler)
-    with caplog.at_level(logging.INFO, logger.name):
-        module = pto.TopKModule(loss="auto")
-    logger.removeHandler(caplog.handler)
-    assert "chose SPOPlus for TopK" in caplog.text
+def test_auto_says_which_loss_it_chose_and_the_checkpoint_keeps_it(monkeypatch, tmp_path):
+    said = []
+    monkeypatch.setattr("ptotransfer.training.module.rank_zero_info", said.append)
+    module = pto.TopKModule(loss="auto")
+    assert said == ["loss='auto' chose SPOPlus for TopK."]
     trainer = quiet_trainer(max_epochs=1)
     trainer.fit(module, pto.TopKDataModule(items=5, train_size=4, val_size=0))
     trainer.save_checkpoint(tmp_path / "auto.ckpt")

@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any, Literal, get_args
 
+import lightning.pytorch
 import numpy as np
-from lightning.pytorch import LightningDataModule
+import pytorch_lightning
 from torch.utils.data import DataLoader
 
 from ptotransfer.distance.sample import Sample
@@ -19,7 +20,10 @@ Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 
 
-class SplitDataModule(LightningDataModule, ABC):
+# Lightning ships under two names, and each one's trainer accepts only its own class.
+class SplitDataModule(  # type: ignore[misc]
+    lightning.pytorch.LightningDataModule, pytorch_lightning.LightningDataModule, ABC
+):
     """A data module whose splits are `Instances`. It needs no call to ``setup``.
 
     A subclass gives `description` and `build_split`.
@@ -103,7 +107,8 @@ class SplitDataModule(LightningDataModule, ABC):
 
     def _loader(self, split: Split, sampler: EpochSampler | None = None) -> DataLoader[Batch]:
         rows, scale = self.instances(split), self.label_scale(split)
-        return batch_loader(rows, self.batch_size, sampler=sampler, scale=scale)
+        numbers = self.row_numbers(split)
+        return batch_loader(rows, self.batch_size, sampler=sampler, scale=scale, numbers=numbers)
 
     def _first_epoch(self) -> int:
         """Where a resumed run goes on. Workers start to load before a sampler is told."""

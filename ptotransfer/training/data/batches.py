@@ -6,6 +6,7 @@ is any. Without labels it is ``(features,)``, then the context.
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from torch.utils.data import DataLoader, Dataset, Sampler, default_collate
 
 from ptotransfer.arrays import moved
 from ptotransfer.datasets.sampling import random_stream
-from ptotransfer.errors import InputError
+from ptotransfer.errors import InputError, naming, numbered
 from ptotransfer.instances import Context, Instances, take_context
 from ptotransfer.models.prediction import map_arrays
 
@@ -26,9 +27,11 @@ class Batch(tuple[Any, ...]):
 
     Attributes:
         scale: For scaled labels, each row's factor that gives them their own units back, ``(n,)``.
+        rows: Each row's number in the user's data, if they all come from one dataset.
     """
 
     scale: Tensor | None = None
+    rows: np.ndarray | None = None
 
     def to(self, device: torch.device | str, **_: Any) -> "Batch":
         """This batch on ``device``, with float64 narrowed if the device has none.
@@ -36,7 +39,7 @@ class Batch(tuple[Any, ...]):
         Lightning calls it, and would otherwise drop the scale.
         """
         placed = Batch(map_arrays(partial(moved, device=device, double=False), tuple(self)))
-        placed.scale = self.scale
+        placed.scale, placed.rows = self.scale, self.rows
         return placed
 
 
@@ -93,19 +96,34 @@ def batch_loader(
     *,
     sampler: Sampler[int] | None = None,
     scale: float | np.ndarray = 1.0,
+    numbers: np.ndarray | None = None,
 ) -> DataLoader[Batch]:
     """Return a loader of `Batch`es, which leaves the global random state alone.
 
     Masses become weights that average 1 over the set. ``scale`` is what the labels were divided
-    by: one number, or one for each row.
+    by: one number, or one for each row. ``numbers`` are what errors call the rows.
     """
     return DataLoader(
-        _RowDataset(instances, scale),
+        _RowDataset(instances, scale, numbers),
         batch_size=batch_size,
         sampler=sampler,
         collate_fn=_collate,
         generator=torch.Generator(),
     )
+
+
+@contextmanager
+def locating_rows(batch: Any, split: str, index: int) -> Iterator[None]:
+    """Make an error about a row of ``batch`` give the user's number for it, or name the batch."""
+    try:
+        yield
+    except InputError as error:
+        if error.row is None:
+            raise
+        rows = batch.rows if isinstance(batch, Batch) else None
+        place = f"In {split} batch {index}" if rows is None else f"The {split} split"
+        with naming(place), numbered([] if rows is None else rows.tolist()):
+            raise
 
 
 def context_of(batch: Any) -> Context | None:
@@ -158,14 +176,16 @@ def scale_of(batch: Any, loader: Any) -> Tensor | None:
 
 
 class _RowDataset(Dataset[Batch]):
-    def __init__(self, instances: Instances, scale: float | np.ndarray) -> None:
+    def __init__(
+        self, instances: Instances, scale: float | np.ndarray, numbers: np.ndarray | None
+    ) -> None:
         self.columns = [instances.features]
         if instances.labels is not None:
             self.columns.append(instances.labels)
             if instances.masses is not None:
                 masses = moved(instances.masses)
                 self.columns.append((masses / masses.mean()).float())
-        self.context = instances.context
+        self.context, self.numbers = instances.context, numbers
         scales = torch.tensor(np.ravel(scale), dtype=torch.float64).expand(len(instances))
         self.scale = scales if (scales != 1).any() else None
 
@@ -176,6 +196,7 @@ class _RowDataset(Dataset[Batch]):
         context = [take_context(self.context, rows)] if self.context else []
         batch = Batch([*(column[rows] for column in self.columns), *context])
         batch.scale = None if self.scale is None else self.scale[rows]
+        batch.rows = None if self.numbers is None else self.numbers[np.asarray(rows)]
         return batch
 
     def __getitems__(self, rows: list[int]) -> Batch:
