@@ -69,7 +69,7 @@ class NetworkLearner:
         from ptotransfer.learners.network_training import transfer
 
         # The models were all trained from one, so the mean of their weights is a good start.
-        used = np.flatnonzero(shares)
+        used = np.flatnonzero(shares).tolist()
         start = dict(models[int(np.argmax(shares))])
         for key, values in start.items():
             if values.is_floating_point():

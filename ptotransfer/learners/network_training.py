@@ -36,7 +36,7 @@ def train(network: nn.Module, problem: DecisionProblem, rows: Rows, seed: int, w
     steps = _WARM_STEPS if warm else min(max(_PASSES * batches, _FEWEST_STEPS), _MOST_STEPS)
     data = _RowsDataModule(rows, seed)
     # Epochs of a few steps let the rate fall on time, however many rows there are.
-    each = min(batches, steps // 10)
+    each = min(batches, math.ceil(steps / 10))
     _fit(network, problem, rows, data, seed, max_epochs=steps // each, limit_train_batches=each)
 
 

@@ -1,11 +1,15 @@
 """The callback that turns a run from the sources to the target."""
 
+# The hooks are typed for one of Lightning's two package names, and serve both.
+# mypy: disable-error-code="override"
+
 import math
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+import pytorch_lightning
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_info
@@ -27,11 +31,11 @@ FORMAT = 1
 
 _DEFAULT_START = 0.75
 _USUAL_MONITORS = ("val/regret", "val/loss", "val_loss")
-_RESULTS = ("start_epoch", "start_step", "source_score", "tuned_score", "kept")
-_STATE = (*_RESULTS, "_highest_rates", "_loss_unit", "_source_weights", "_best_weights")
+_PROGRESS = ("start_epoch", "start_step", "kept", "_highest_rates", "_loss_unit")
+_STATE = (*_PROGRESS, "_source_scores", "_source_weights", "_best_scores", "_best_weights")
 
 
-class FineTuning(Callback):
+class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
     """Fine-tune on the target for the last epochs of a run, and keep the result only if it helps.
 
     The *source model* is the module as it stands when fine-tuning starts. From then on, a
@@ -50,13 +54,12 @@ class FineTuning(Callback):
         correction: A bound such as 0.2. The whole model is then frozen, and a small network learns
             to multiply each prediction by a factor within 1 ± that. ``rate`` is then 1 by default.
         monitor: A logged validation metric to score by, where lower is better. By default the
-            score is the regret of what the module's ``forward`` predicts.
+            score is the regret of what the module's ``forward`` predicts. Few rows often give
+            equal regrets, and the lesser squared error then wins.
 
     Attributes:
         start_epoch: The first epoch of fine-tuning.
         start_step: The trainer's ``global_step`` then, or ``None`` before it.
-        source_score: The source model's validation score.
-        tuned_score: The best validation score of any epoch of fine-tuning.
         kept: ``"source"`` or ``"fine-tuned"``, once the run has ended.
     """
 
@@ -86,6 +89,31 @@ class FineTuning(Callback):
         self.rate = check_number(usual_rate if rate is None else rate, "rate", positive=True)
         self.pull = check_number(pull, "pull")
         self._reset()
+
+    def _reset(self) -> None:
+        self.start_epoch: int | None = None
+        self.start_step: int | None = None
+        self._source_scores: tuple[float, ...] = ()
+        self._best_scores: tuple[float, ...] = ()
+        self.kept: Literal["source", "fine-tuned"] | None = None
+        self._highest_rates: list[float] = []
+        self._loss_unit: float | None = None
+        self._source_weights: dict[str, Any] = {}
+        self._best_weights: dict[str, Any] = {}
+        self._scorer: SplitScorer | None = None
+        self._held: list[nn.Module] = []
+        self._modes: dict[nn.Module, bool] = {}
+        self._target_rows: float = math.inf
+
+    @property
+    def source_score(self) -> float | None:
+        """The source model's validation score."""
+        return self._source_scores[0] if self._source_scores else None
+
+    @property
+    def tuned_score(self) -> float | None:
+        """The best validation score of any epoch of fine-tuning."""
+        return self._best_scores[0] if self._best_scores else None
 
     @staticmethod
     def load(module: nn.Module, path: str | Path) -> None:
@@ -204,7 +232,7 @@ class FineTuning(Callback):
             if not trainer.sanity_checking:
                 self._judge(trainer, pl_module)
         elif not trainer.sanity_checking or trainer.num_sanity_val_steps == math.inf:
-            self.source_score = self._score(trainer)
+            self._source_scores = self._scores(trainer)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         pl_module.log("transfer/fine_tuning", float(self.start_step is not None), sync_dist=True)
@@ -242,21 +270,6 @@ class FineTuning(Callback):
         for name in _STATE:
             setattr(self, name, state_dict[name.lstrip("_")])
 
-    def _reset(self) -> None:
-        self.start_epoch: int | None = None
-        self.start_step: int | None = None
-        self.source_score: float | None = None
-        self.tuned_score: float | None = None
-        self.kept: Literal["source", "fine-tuned"] | None = None
-        self._highest_rates: list[float] = []
-        self._loss_unit: float | None = None
-        self._source_weights: dict[str, Any] = {}
-        self._best_weights: dict[str, Any] = {}
-        self._scorer: SplitScorer | None = None
-        self._held: list[nn.Module] = []
-        self._modes: dict[nn.Module, bool] = {}
-        self._target_rows: float = math.inf
-
     def _planned_start(self, trainer: Trainer) -> int:
         start, epochs = self.start, trainer.max_epochs
         if start is None:
@@ -271,16 +284,16 @@ class FineTuning(Callback):
     def _begin(self, trainer: Trainer, module: LightningModule) -> None:
         self.start_step, self._source_weights = trainer.global_step, _copied_weights(module)
         if self._scorer is not None:
-            self.source_score = self._score(trainer)
+            self._source_scores = self._scores(trainer)
 
-    def _score(self, trainer: Trainer) -> float:
-        """The module's score now, which is the first process's on all of them."""
+    def _scores(self, trainer: Trainer) -> tuple[float, ...]:
+        """The module's score now, then any that breaks a tie: the first process's, on all."""
         if self._scorer is not None:
-            return trainer.strategy.broadcast(self._scorer.mean_regret())
+            return trainer.strategy.broadcast(self._scorer.means())
         logged = trainer.callback_metrics
         for key in _USUAL_MONITORS if self.monitor is None else (self.monitor,):
             if key in logged:
-                return trainer.strategy.broadcast(float(logged[key]))
+                return trainer.strategy.broadcast((float(logged[key]),))
         raise InputError(
             f"FineTuning has no score to compare models by. The module logs {list(logged)}.",
             argument="monitor",
@@ -288,16 +301,16 @@ class FineTuning(Callback):
         )
 
     def _judge(self, trainer: Trainer, module: LightningModule) -> None:
-        score = self._score(trainer)
-        if math.isfinite(score) and (self.tuned_score is None or score < self.tuned_score):
-            self.tuned_score, self._best_weights = score, _copied_weights(module)
+        scores = self._scores(trainer)
+        if scores < (self._best_scores or (math.inf,)):
+            self._best_scores, self._best_weights = scores, _copied_weights(module)
         last_epoch = trainer.current_epoch + 1 == trainer.max_epochs and trainer.is_last_batch
         if last_epoch or trainer.global_step == trainer.max_steps:
             self._keep_best(module)
 
     def _keep_best(self, module: LightningModule) -> None:
-        tuned = math.inf if self.tuned_score is None else self.tuned_score
-        source_wins = self.source_score is not None and self.source_score <= tuned
+        tuned = self._best_scores or (math.inf,)
+        source_wins = bool(self._source_scores) and self._source_scores <= tuned
         self.kept = "source" if source_wins else "fine-tuned"
         if weights := self._source_weights if source_wins else self._best_weights:
             module.load_state_dict(weights)

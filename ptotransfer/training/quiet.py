@@ -16,7 +16,7 @@ _NOT_FOR_USERS = (
     r"GPU available but not used",
     r"Total length of `list` across ranks is zero",
     r"Found \d+ module\(s\) in eval mode",
-    r"`self.log` is called in barebones mode|`Trainer\(barebones=True\)`",
+    r"You are trying to `self.log\(\)` but `Trainer\(barebones",
 )
 
 

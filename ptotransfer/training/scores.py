@@ -9,7 +9,7 @@ from torch.utils.data import DistributedSampler
 
 from ptotransfer.arrays import moved
 from ptotransfer.distance.sample import Sample
-from ptotransfer.errors import InputError
+from ptotransfer.errors import InputError, numbered
 from ptotransfer.instances import Context
 from ptotransfer.models.losses.mse import squared_error
 from ptotransfer.models.prediction import predict_labels
@@ -120,17 +120,24 @@ class SplitScorer:
         self.truth = Truth(rows.labels.to(dtype), moved(masses), rows.context, scales)
         optima = getattr(module, "optima", None)
         shared = isinstance(optima, Optima) and optima.problem is problem
-        self.optimal = self.truth.optimal(optima if shared and optima else Optima(problem))
+        with numbered(sample.rows):
+            self.optimal = self.truth.optimal(optima if shared and optima else Optima(problem))
 
     def regrets(self) -> Tensor:
         """The regret on each row, shape ``(n,)``, in float64."""
+        return self._by_row()[0]
+
+    def means(self) -> tuple[float, float]:
+        """The mean regret and the mean squared error, weighted by any masses."""
+        regret, error = (self._by_row() @ self.truth.weights / self.truth.weights.sum()).tolist()
+        return regret, error
+
+    def _by_row(self) -> Tensor:
         labels = self.truth.labels
         predictions = predict_labels(self.module, self.inputs, labels.shape[1:], name="The model")
-        return moved(self.truth.regrets(self.problem, predictions.to(labels.dtype), self.optimal))
-
-    def mean_regret(self) -> float:
-        """The mean of `regrets`, weighted by any masses."""
-        return float(self.regrets() @ self.truth.weights / self.truth.weights.sum())
+        predictions = predictions.to(labels.dtype)
+        regrets = self.truth.regrets(self.problem, predictions, self.optimal)
+        return moved(torch.stack([regrets, squared_error(predictions, labels)]))
 
 
 def row_regrets(

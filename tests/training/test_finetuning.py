@@ -1,8 +1,10 @@
 import os
 import sys
+from pathlib import Path
 from unittest import mock
 
 import pytest
+import pytorch_lightning
 import torch
 from lightning.pytorch import LightningModule
 from lightning.pytorch.callbacks import ModelCheckpoint
@@ -10,6 +12,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import ptotransfer as pto
+from support import project
 from support.fitting import quiet_trainer
 from support.transfer import (
     PROBLEM,
@@ -71,6 +74,18 @@ def test_the_better_model_on_the_validation_rows_is_kept(build, val, kept, tmp_p
         assert trainer.callback_metrics["val/regret"] == pytest.approx(regret(module, data))
     module.load_state_dict(seen.weights[20])
     assert regret(module, data) == pytest.approx(tuning.source_score)
+
+
+@pytest.mark.parametrize(("val", "kept"), [(4.0, "fine-tuned"), (1.0, "source")])
+def test_where_the_decisions_are_the_same_the_better_predictions_win(val, kept):
+    def rows(best):
+        return pto.Instances(torch.zeros(4, 1), torch.tensor([0.0, best]).expand(4, 2))
+
+    predictor = nn.Linear(1, 2)
+    predictor.bias.data = torch.tensor([0.0, 2.0])
+    module, tuning = pto.DecisionFocusedModule(predictor, pto.TopK(1), "mse"), pto.FineTuning()
+    fit(module, pto.InstancesDataModule(rows(4.0), val=rows(val)), tuning, 2)
+    assert (tuning.source_score, tuning.tuned_score, tuning.kept) == (0, 0, kept)
 
 
 def test_the_pull_gives_the_ridge_solution_around_the_source_model():
@@ -143,6 +158,20 @@ def test_a_resumed_run_ends_with_the_same_weights_and_ranks_nothing(stop, settin
     assert (second.start_step, second.tuned_score) == (first.start_step, first.tuned_score)
 
 
+def test_a_stored_run_resumes_in_the_middle_of_fine_tuning_and_opens_whole():
+    path = Path(__file__).parents[1] / "stored" / "fine-tuning.ckpt"
+    stored = pto.DecisionFocusedModule.load_from_checkpoint(path)
+    assert stored([[0.5, 0.0]]).item() == pytest.approx(1.800720, rel=1e-5)
+    module, data, tuning = our_module(seed=1), transfer_data(1), pto.FineTuning(3, correction=0.3)
+    fit(module, data, tuning, 6, ckpt_path=path)
+    assert data.source_weights == pytest.approx(
+        {"flat": 0.5676, "alike": 0.4312, "opposed": 0.0012}, abs=1e-4
+    )
+    assert (tuning.start_epoch, tuning.start_step, tuning.kept) == (3, 6, "fine-tuned")
+    assert tuning.source_score == pytest.approx(13.176455, rel=1e-5)
+    assert module([[0.5, 0.0]]).item() == pytest.approx(1.68440, rel=1e-4)
+
+
 def test_resuming_with_other_sources_is_refused(tmp_path):
     _, trainer = fit(our_module(), transfer_data(), pto.FineTuning(), 2)
     trainer.save_checkpoint(tmp_path / "run.ckpt")
@@ -193,6 +222,22 @@ def test_a_module_without_forward_is_scored_by_what_it_logs():
         fit(NoForward(), shifted(1, 1), pto.FineTuning(monitor="val_los"))
     with pytest.raises(pto.InputError, match="no effect on the loss"):
         fit(NoForward(), shifted(1, 1), pto.FineTuning(correction=0.1))
+
+
+def test_a_project_under_lightnings_other_name_trains_alike_and_keeps_its_hooks():
+    def trained(base, data, **package):
+        class Halving(base):
+            def on_after_batch_transfer(self, batch, dataloader_idx):
+                return batch[0] / 2, batch[1]
+
+        torch.manual_seed(0)
+        module, tuning = Halving(), pto.FineTuning(start=1)
+        mixed = pto.TransferDataModule({"a": data(), "b": data(2.0)}, data(0.2), project.PROBLEM)
+        project.trainer(tuning, max_epochs=2, **package).fit(module, mixed)
+        return module.state_dict(), tuning.source_score, tuning.tuned_score
+
+    old = trained(project.OldModel, project.OldData, package=pytorch_lightning)
+    torch.testing.assert_close(old, trained(project.Model, project.Data))
 
 
 def test_a_run_that_ends_before_fine_tuning_says_so():

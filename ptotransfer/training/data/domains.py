@@ -45,7 +45,7 @@ class TransferDomains:
     def own_loaders(self) -> dict[str | None, DataLoader[Any]] | None:
         """Each source's training loader, and under ``None`` the target's, if all have one."""
         loaders: dict[str | None, DataLoader[Any]] = {}
-        for name, data in {None: self.target, **self.sources}.items():
+        for name, data in [(None, self.target), *self.sources.items()]:
             with naming("target" if name is None else f"Source {name!r}"):
                 if (loader := own_loader(data, "train", self.reader.seed)) is None:
                     return None
@@ -105,9 +105,8 @@ class TransferDomains:
     def masses(self, names: Sequence[str]) -> list[np.ndarray]:
         """How much each row counts, in the sources called ``names`` and then in the target."""
         if self.own_loaders is not None:
-            return [
-                np.ones(size) for size in (*map(self.source_sizes.get, names), len(self._train))
-            ]  # type: ignore[arg-type]
+            sizes = [*(self.source_sizes[name] for name in names), len(self._train)]
+            return [np.ones(size) for size in sizes]
         parts = [*(self._given_sources[name] for name in names), self._train]
         return [np.ones(len(p)) if p.masses is None else moved(p.masses).numpy() for p in parts]
 

@@ -1,13 +1,17 @@
-"""Which rows of the sources and the target an epoch trains on."""
+"""How much each source counts, and which rows of them and the target an epoch trains on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from ptotransfer.datasets.sampling import random_stream
 from ptotransfer.errors import InputError, check_number, unknown_name
+from ptotransfer.instances import Instances
+from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.ranking.scores import score_sources
 
 WEIGHTINGS = ("auto", "uniform", "pooled")
 
@@ -70,3 +74,31 @@ def check_weights(weights: Any, sources: Mapping[str, Any]) -> str | dict[str, f
         )
     heaviest_first = sorted(sources, key=lambda name: -given.get(name, 0.0))
     return {name: given.get(name, 0.0) / total for name in heaviest_first}
+
+
+def weighed_by_labels(
+    weights: Mapping[str, float], sources: Mapping[str, Instances], target: Instances, seed: int
+) -> dict[str, float]:
+    """``weights`` times the squares of those that the sources get for predicting the labels.
+
+    A row of many labels gives one decision, so a few rows' decisions leave conflicting sources
+    tied with good ones, where their labels would not. With one label a row, they say the same.
+    """
+    if len(weights) == 1 or target.labels is None or target.labels[0].numel() == 1:
+        return dict(weights)
+    bare: dict[str, Any] = {"decisions": None, "context": None}
+    leaders = {name: replace(sources[name], **bare) for name in weights}
+    fits = score_sources(leaders, replace(target, **bare), _LeastSquares(), seed=seed)
+    return {name: weights[name] * share**2 for name, share in fits.source_weights().items()}
+
+
+class _LeastSquares(DecisionProblem):
+    """Decides on the labels themselves, so that regret is half the squared error."""
+
+    sense, linear = "max", True
+
+    def solve(self, labels: Tensor) -> Tensor:  # type: ignore[override]
+        return labels.clone()
+
+    def objective(self, decisions: Tensor, labels: Tensor) -> Tensor:  # type: ignore[override]
+        return (decisions * (labels - decisions / 2)).flatten(1).sum(dim=1)

@@ -18,7 +18,7 @@ from ptotransfer.ranking.scores import score_sources
 from ptotransfer.training.data.base import Split, SplitDataModule
 from ptotransfer.training.data.batches import EpochSampler
 from ptotransfer.training.data.domains import TransferDomains
-from ptotransfer.training.data.mixture import Mixture, check_weights
+from ptotransfer.training.data.mixture import Mixture, check_weights, weighed_by_labels
 from ptotransfer.training.private_loaders import DEFAULT_BATCH_SIZE
 from ptotransfer.training.scores import problem_of
 from ptotransfer.training.sources import SourceReader, as_source, is_data_module
@@ -26,7 +26,7 @@ from ptotransfer.training.unpacking import check_unpack
 
 FORMAT = 1
 
-_TARGET_ROW_WEIGHT = 3.0
+_TARGET_ROW_WEIGHT = 10.0
 """Against a row of the sources, which together count as one source of their mean size."""
 
 
@@ -44,10 +44,11 @@ class TransferDataModule(SplitDataModule):
         weights: ``"auto"`` ranks the sources. ``"uniform"`` weighs them alike, ``"pooled"`` weighs
             all rows alike, and ``{name: weight}`` gives your own.
         target_share: The share of training rows that come from the target. With 1, it trains
-            alone. By default, each of its rows counts as three of a single source's.
+            alone. By default, each of its rows counts as ten of a single source's.
         val: The share of the target's rows, from the end, that is held out for validation if the
             target has no validation rows of its own.
-        by: The ranking rule, as in `rank_sources`.
+        by: The ranking rule, as in `rank_sources`. With ``"auto"`` and several labels a row, the
+            leading sources are also weighed by how well their labels fit the target's.
         unpack: The positions or keys of the features and the labels in your own batches, or a
             function from a batch to both.
         epoch_size: Rows in an epoch. By default, as many as the largest dataset has.
@@ -254,5 +255,8 @@ class TransferDataModule(SplitDataModule):
                 )
             sources, target = self._domains.rows_to_rank()
             scores = score_sources(sources, target, problem, by=self.by, seed=self.seed)
-            self._ranked.update(scores=scores.to_dict(), weights=scores.source_weights())
+            weights = scores.source_weights()
+            if self.by == "auto":
+                weights = weighed_by_labels(weights, sources, target, self.seed)
+            self._ranked.update(scores=scores.to_dict(), weights=weights)
         return self._ranked

@@ -38,6 +38,16 @@ def test_weights_are_those_of_the_targets_training_rows():
     assert next(iter(transfer_data(-3).source_scores)) == "opposed"
 
 
+def test_labels_part_the_sources_that_a_few_decisions_leave_tied():
+    features = np.linspace(-1, 1, 12)[:, None]
+    usual = np.array([1.0, 2.0, 9.0]) + features / 10
+    given = {"reversed": (features, usual[:, [1, 0, 2]] * [4, -4, 1]), "alike": (features, usual)}
+    arguments = given, (features[::3], usual[::3]), pto.TopK(1)
+    tied = pto.TransferDataModule(*arguments, by="matched_regret").source_weights
+    assert tied == {"reversed": 0.5, "alike": 0.5}
+    assert pto.TransferDataModule(*arguments).source_weights["alike"] > 0.99
+
+
 def test_validation_and_test_rows_never_inform_the_weights():
     def weights(slope):
         held = domain(slope, 200, 5)
@@ -107,7 +117,9 @@ def test_a_module_with_batches_of_its_own_form_gets_them():
     given = {name: loader(rows) for name, rows in sources().items()}
     given["alike"] = loader(sources()["alike"], sampler=SubsetRandomSampler(range(30)))
     target, seen, module = domain(3, 12, 9), Recorder(), OnDicts()
-    data = pto.TransferDataModule(given, loader(target), PROBLEM, unpack=("x", "y"))
+    data = pto.TransferDataModule(
+        given, loader(target), PROBLEM, unpack=("x", "y"), target_share=0.2
+    )
     tuning = pto.FineTuning(start=1)
     quiet_trainer(max_epochs=2, callbacks=[tuning, seen]).fit(module, data)
     assert tags(seen.features[0])[1] > 15
