@@ -182,7 +182,7 @@ def _matched(instances: Instances, example: Instances) -> Instances:
 def _check_solvable(settings: LibrarySettings, labels: torch.Tensor, instances: Instances) -> None:
     problem: DecisionProblem = settings.problem
     problem.check_labels(labels, "labels")
-    problem.solve(labels[:1], context=instances.take(slice(1)).context)
+    problem.solve(labels, context=instances.context)  # so that an error names the user's own row
     try:
         problem.check_labels((2 if settings.scale_labels else 1) * labels[:1], "labels")
     except InputError as error:

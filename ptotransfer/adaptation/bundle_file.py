@@ -170,12 +170,14 @@ def _target_from_data(
         raise ValueError("the coefficients do not match the columns")
     spread = Spread(**found) if (found := _under("spread", arrays)) else None
     shape = layout.label_shape
+    if not all(np.isfinite(values).all() for values in found.values()):
+        raise ValueError("the spread is not finite")
     if spread and (spread.offsets.shape, spread.floor.shape) != ((SCENARIOS, *shape), shape):
         raise ValueError("the spread does not match the labels")
     features = (*shape, encoding.width) if layout.long else (encoding.width,)
     other = None
     if learner is not None:
-        model, own = learner.from_arrays(_under("model", arrays)), stored["model"]
+        model, own = _model(learner, _under("model", arrays)), stored["model"]
         other = TargetModel(learner, model, _scale(own["scale"]), _shares(own), spread)
         if other.predict(np.zeros((1, *features))).shape[1:] != shape:
             raise ValueError("the model does not match the labels")
@@ -204,6 +206,19 @@ def _target_from_data(
         prior=Prior.from_dict(stored["prior"]) if stored.get("prior") else None,
         seen={k: [*map(str, values)] for k, values in dict(stored.get("seen", {})).items()},
     )
+
+
+def _model(learner: Learner[Any], arrays: Arrays) -> Any:
+    try:
+        return learner.from_arrays(arrays)
+    except ValueError as error:
+        if learner.name != "module":
+            raise
+        raise InputError(
+            f"the module given does not fit its weights: {error}.",
+            argument="learner",
+            remedy="Give one that is built like the module that it was trained with.",
+        ) from error
 
 
 def _scale(value: object) -> float:

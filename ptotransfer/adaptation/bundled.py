@@ -8,6 +8,7 @@ import numpy as np
 
 from ptotransfer.adaptation.deciding import decide
 from ptotransfer.adaptation.forecasting import Forecaster, Prior, Series, track_level
+from ptotransfer.adaptation.preparation import located
 from ptotransfer.adaptation.report import FORECASTER
 from ptotransfer.adaptation.selection import FOLDS
 from ptotransfer.adaptation.strategies import TargetModel
@@ -143,15 +144,10 @@ class BundleContents:
             fitted = model.predict(known.features).reshape(len(known), -1)
             factors = track_level(known, fitted, until, own.dates, spacing, self.lead_time)
             predictions = predictions * factors.reshape(predictions.shape)
-        try:
+        with located(own):
             if target.strategy == FORECASTER:
                 return self._forecast(target, known, own, features, predictions)
             return self._solve(model, predictions, own)
-        except InputError as error:
-            if error.row is None or error.row >= len(own):
-                raise
-            fault, place = f"the instance there {error.fault}", own.locate(error.row)
-            raise InputError(fault, place=place, remedy=error.remedy) from error
 
     def _forecast(
         self,

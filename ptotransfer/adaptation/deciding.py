@@ -1,7 +1,7 @@
 """From predictions to decisions and their regret, always in the user's units."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -57,19 +57,11 @@ class Spread:
         return np.asarray(np.maximum(orders + (np.abs(orders) + self.floor) * self.offsets, 0.0))
 
 
-def orders_a_quantile(problem: DecisionProblem, context: Mapping[str, np.ndarray]) -> bool:
-    """Whether this is a newsvendor with fixed costs and no limit, whose order is one quantile."""
-    return (
-        type(problem) is Newsvendor
-        and not context
-        and problem.pack is None
-        and problem.capacity is None
-    )
-
-
 def needs_spread(problem: DecisionProblem, context: Mapping[str, np.ndarray]) -> bool:
     """Whether this is a newsvendor whose best order depends on the whole spread of demand."""
-    return type(problem) is Newsvendor and not orders_a_quantile(problem, context)
+    if type(problem) is not Newsvendor:  # a subclass may have another objective
+        return False
+    return bool(context) or problem.pack is not None or problem.capacity is not None
 
 
 def learning_problem(problem: DecisionProblem, sources: Sequence[Rows]) -> DecisionProblem:
@@ -83,6 +75,11 @@ def learning_problem(problem: DecisionProblem, sources: Sequence[Rows]) -> Decis
             given = np.concatenate([rows.context[name] for rows in sources])
             costs[name] = given.reshape(len(given), -1).mean(axis=0).squeeze().tolist()
     return Newsvendor(**costs)
+
+
+def for_learner(problem: DecisionProblem, rows: Rows) -> Rows:
+    """The rows less a newsvendor's context, which bears on the order and not on the demand."""
+    return replace(rows, context={}) if needs_spread(problem, rows.context) else rows
 
 
 def decide(

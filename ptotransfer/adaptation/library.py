@@ -11,7 +11,7 @@ import pandas as pd
 from ptotransfer.adaptation import day_zero
 from ptotransfer.adaptation.array_library import ArrayLibrary, ArrayModel
 from ptotransfer.adaptation.bundle import Bundle, read_recent
-from ptotransfer.adaptation.preparation import labeled_part
+from ptotransfer.adaptation.preparation import check_solvable, labeled_part
 from ptotransfer.adaptation.report import Report
 from ptotransfer.adaptation.settings import LibrarySettings
 from ptotransfer.adaptation.table_library import TableLibrary, screened
@@ -19,7 +19,6 @@ from ptotransfer.errors import InputError, option
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.reporting.decisions import decision_table
 from ptotransfer.tables.attributes import read_attributes
-from ptotransfer.tables.labels import check_labels
 from ptotransfer.tables.names import listing
 from ptotransfer.tables.new_rows import read_history, read_new_rows
 from ptotransfer.tables.reading import read_table
@@ -113,7 +112,7 @@ class SourceLibrary:
         self._spec = TableSpec.from_dict({"labels": (), **table_options}, file_options)
         table = read_table(sources, self._spec, allow_single=True)
         table.warn()
-        check_labels(table, problem, scale_labels=scale_labels)
+        check_solvable(table, problem, scale_labels=scale_labels)
         self._table, self._scale_labels = labeled_part(table)[0], scale_labels
         self._library = TableLibrary(self._table, (), settings)
 
@@ -153,7 +152,7 @@ class SourceLibrary:
         if target is not None:
             own = read_history(target, library.encoding, others=True, file=self._spec.file)
             own.warn()
-            check_labels(own, library.settings.problem)
+            check_solvable(own, library.settings.problem)
         name, own = self._name(own.domains, name), own.chronological()
         hints = day_zero.Hints(self._table.find_domains(like, "source") if like else (), level)
         notes: tuple[str, ...] = ()

@@ -1,6 +1,7 @@
 """From a table's training rows to what the strategies work on."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,6 +17,7 @@ from ptotransfer.learners.linear.form import LinearForm
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.problems.newsvendor import Newsvendor
 from ptotransfer.tables.encoding import Encoding
+from ptotransfer.tables.labels import check_labels
 from ptotransfer.tables.names import listing
 from ptotransfer.tables.table import Table
 
@@ -77,6 +79,31 @@ def encoded(table: Table, encoding: Encoding) -> Rows:
     if series.censored.any():
         labels = fill_sold_out(series).reshape(labels.shape)
     return Rows(series.features, labels, context=table.context)
+
+
+def check_solvable(table: Table, problem: DecisionProblem, *, scale_labels: bool = False) -> None:
+    """Refuse labels that are not the problem's, or an instance with no optimum, by its line."""
+    check_labels(table, problem, scale_labels=scale_labels)
+    if isinstance(problem, Newsvendor) and not table.context:
+        return
+    known = table.take(table.has_labels)
+    with located(known):
+        if len(known):
+            problem.solve(known.labels, context=known.context or None)
+
+
+@contextmanager
+def located(table: Table) -> Iterator[None]:
+    """Have an error about one of the table's instances name its place in the user's file."""
+    try:
+        yield
+    except InputError as error:
+        if error.row is None or error.row >= len(table):
+            raise
+        fault, place = f"the instance there {error.fault}", table.locate(error.row)
+        raise InputError(
+            fault, argument=error.argument, place=place, remedy=error.remedy
+        ) from error
 
 
 def labeled_part(table: Table) -> tuple[Table, list[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -97,7 +98,7 @@ class Report:
         """A sentence or two on whether transfer helps."""
         return wording.verdict(self)
 
-    @property
+    @cached_property
     def outcomes(self) -> dict[str, Outcome]:
         """Each strategy's cost, service level, waste and saving against the best plain one."""
         if self.rows is None or self.alternative is None:

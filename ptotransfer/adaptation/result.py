@@ -6,6 +6,7 @@ from typing import Any
 
 from ptotransfer.adaptation.bundle import Bundle
 from ptotransfer.adaptation.report import Check, Report
+from ptotransfer.adaptation.selection import Selection
 from ptotransfer.reporting import transfer as wording
 from ptotransfer.reporting.columns import column_uses
 
@@ -28,7 +29,7 @@ class Transfer:
 
     @property
     def report(self) -> Report:
-        """The first target's report, which the four properties below repeat."""
+        """The first target's report, which the properties below repeat."""
         return self.reports[self.bundle.target]
 
     @property
@@ -40,6 +41,11 @@ class Transfer:
     def verdict(self) -> str:
         """The same in a sentence or two."""
         return self.report.verdict
+
+    @property
+    def selection(self) -> Selection | None:
+        """Every strategy's model and cross-validated costs, unless there are under four rows."""
+        return self.report.selection
 
     @property
     def check(self) -> Check:

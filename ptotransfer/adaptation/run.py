@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ptotransfer.adaptation.day_zero import Hints, as_names, describing_options
-from ptotransfer.adaptation.preparation import encoded, labeled_part
+from ptotransfer.adaptation.preparation import check_solvable, encoded, labeled_part
 from ptotransfer.adaptation.report import Check, Report
 from ptotransfer.adaptation.result import Transfer
 from ptotransfer.adaptation.selection import FOLDS, assign_folds, held_out_costs
@@ -21,7 +21,6 @@ from ptotransfer.errors import InputError, option
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.progress import track
 from ptotransfer.tables.attributes import read_attributes
-from ptotransfer.tables.labels import check_labels
 from ptotransfer.tables.names import domain_name, listing
 from ptotransfer.tables.reading import read_table
 from ptotransfer.tables.spec import TableSpec
@@ -86,7 +85,7 @@ def transfer(
     spec = TableSpec.from_dict({"labels": labels, "domain": domain, **table_options}, file_options)
     table = read_table(files, spec, allow_single=True)
     table.warn()
-    check_labels(table, problem, scale_labels=scale_labels)
+    check_solvable(table, problem, scale_labels=scale_labels)
     hints = Hints(table.find_domains(as_names(like), "source") if like is not None else (), level)
     failures: dict[str, InputError] = {}
     names = _targets(

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ptotransfer.adaptation.deciding import learning_problem
+from ptotransfer.adaptation.deciding import for_learner, learning_problem
 from ptotransfer.adaptation.forecasting import check_lead_time
-from ptotransfer.adaptation.sources import TrainedSources, scaled
+from ptotransfer.adaptation.sources import FULL, Effort, TrainedSources, scaled
 from ptotransfer.errors import check_count, option
 from ptotransfer.learners import build_learner, check_learner
 from ptotransfer.learners.base import Learner, Rows
@@ -39,18 +39,21 @@ class LibrarySettings:
         return self.learner if isinstance(self.learner, str) else None
 
     def train(
-        self, rows: Mapping[str, Rows], learner: Learner[Any] | None = None
+        self, rows: Mapping[str, Rows], learner: Learner[Any] | None = None, effort: Effort = FULL
     ) -> TrainedSources:
         """Train a model of each source, by the settings' own learner unless another is given."""
+        rows = {name: scaled(each, self.scale_labels) for name, each in rows.items()}
         if learner is None:
             learnt = learning_problem(self.problem, [*rows.values()])
-            learner = build_learner(self.learner, learnt, [*rows.values()], self.seed)
+            shown = [for_learner(self.problem, each) for each in rows.values()]
+            learner = build_learner(self.learner, learnt, shown, self.seed)
         return TrainedSources(
             self.problem,
             learner,
-            {name: scaled(each, self.scale_labels) for name, each in rows.items()},
+            rows,
             scale_labels=self.scale_labels,
             by=self.by,
+            effort=effort,
             seed=self.seed,
             progress=self.progress,
         )

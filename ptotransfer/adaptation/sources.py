@@ -7,30 +7,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ptotransfer.adaptation.deciding import learning_problem, needs_spread, regrets
+from ptotransfer.adaptation.deciding import for_learner, learning_problem, regrets
 from ptotransfer.arrays import chunks
 from ptotransfer.errors import naming
 from ptotransfer.learners.base import Learner, Rows
+from ptotransfer.learners.linear import LinearLearner
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.progress import track
 from ptotransfer.ranking.scores import SourceScorer, SourceScores
 
 FEWEST_SOURCE_ROWS = 2
-MOST_ROWS_POOLED = 60_000
 MOST_SOURCE_ROWS_RANKED = 4096
 _WILD = 20
 """A label so many times the size that nine in ten stay under is a slip, not part of the level."""
 
 
-class Shortlist(NamedTuple):
-    """Of more than ``above`` sources, only ``size`` are ranked: those that validate best."""
+class Effort(NamedTuple):
+    """The limits that keep a target's cost from growing with the number of sources.
 
-    above: int = 100
-    size: int = 20
+    Attributes:
+        most_ranked: Up to so many sources, all are ranked.
+        shortlist: Of more, only so many are: those whose models validate best.
+        most_rows_pooled: Past so many rows, the pool is a sample that counts for as many.
+    """
 
-    def length(self, sources: int) -> int:
-        """How many of so many sources are ranked."""
-        return self.size if sources > self.above else sources
+    most_ranked: int
+    shortlist: int
+    most_rows_pooled: int
+
+
+FULL = Effort(100, 20, 60_000)
 
 
 class TrainedSources:
@@ -43,14 +49,10 @@ class TrainedSources:
         models: Their models in the same order, if they are trained already.
         scale_labels: Whether a target, too, is put on the scale of its own mean label.
         by: The ranking rule.
+        effort: Limits the work for each target.
         seed: Fixes every sample.
         progress: Whether long work shows a bar on standard error.
-
-    Attributes:
-        shortlist: Limits the time that ranking takes.
     """
-
-    shortlist = Shortlist()
 
     def __init__(
         self,
@@ -61,11 +63,12 @@ class TrainedSources:
         *,
         scale_labels: bool = False,
         by: str = "auto",
+        effort: Effort = FULL,
         seed: int = 0,
         progress: bool = False,
     ) -> None:
         self.problem, self.learner, self.rows = problem, learner, dict(rows)
-        self.scale_labels, self.by, self.seed = scale_labels, by, seed
+        self.scale_labels, self.by, self.effort, self.seed = scale_labels, by, effort, seed
         if models is None:
             bar = track(self.rows, "Training on each source", enabled=progress)
             models = [self._train_source(name) for name in bar]
@@ -81,8 +84,8 @@ class TrainedSources:
 
     @cached_property
     def pool(self) -> Rows:
-        """All the sources' rows on one scale; past 60,000, a sample that counts for as many."""
-        share = MOST_ROWS_POOLED / sum(map(len, self.rows.values()))
+        """All the sources' rows on one scale, or a sample that counts for as many."""
+        share = self.effort.most_rows_pooled / sum(map(len, self.rows.values()))
         parts = list(self.rows.values())
         if share < 1:
             samples = (sample(rows, max(int(share * len(rows)), 1), self.seed) for rows in parts)
@@ -112,8 +115,12 @@ class TrainedSources:
         """The mean regret of each source's model on the target's rows, shape ``(sources,)``."""
         costs = []
         for part in chunks(len(self), 8 * target.labels.size):
-            scaled = [self.learner.predict(model, target.features) for model in self.models[part]]
-            costs.append(regrets(self.problem, target.scale * np.stack(scaled), target))
+            if isinstance(self.learner, LinearLearner):
+                scaled = self.learner.predict(np.array(self.models[part]), target.features)
+            else:
+                predict = self.learner.predict
+                scaled = np.stack([predict(model, target.features) for model in self.models[part]])
+            costs.append(regrets(self.problem, target.scale * scaled, target))
         return np.asarray(np.average(np.concatenate(costs), axis=1, weights=target.weights))
 
     def rank(
@@ -132,15 +139,11 @@ class TrainedSources:
 
     def train(self, rows: Rows, start: Any = None) -> Any:
         """The learner's model of these rows."""
-        return self.learner.train(self._for_learner(rows), start)
+        return self.learner.train(for_learner(self.problem, rows), start)
 
     def fine_tune(self, shares: np.ndarray, target: Rows) -> Any:
         """The blend of the sources' models in these shares, moved towards the target's rows."""
-        return self.learner.fine_tune(self.models, shares, self._for_learner(target))
-
-    def _for_learner(self, rows: Rows) -> Rows:
-        """A newsvendor's context bears on the order, and not on what is learnt of demand."""
-        return replace(rows, context={}) if needs_spread(self.problem, rows.context) else rows
+        return self.learner.fine_tune(self.models, shares, for_learner(self.problem, target))
 
     def _train_source(self, name: str) -> Any:
         start = self.pooled_model

@@ -129,7 +129,7 @@ def gather_evidence(
     """The evidence of each part: some of the target's rows, and how many of them are ranked."""
     seen = [scaled(target.take(rows), sources.scale_labels) for rows, _ in parts]
     validations, names = [sources.validate(rows) for rows in seen], np.array(sources.names, object)
-    count = sources.shortlist.length(len(sources))
+    count = sources.effort.shortlist if len(sources) > sources.effort.most_ranked else len(sources)
     shortlists = [np.sort(np.argsort(costs, kind="stable")[:count]) for costs in validations]
     listed = np.unique(shortlists)
     levelled = [(rows, most, own.scale) for (rows, most), own in zip(parts, seen, strict=True)]

@@ -30,7 +30,7 @@ from ptotransfer.adaptation.selection import (
     select,
 )
 from ptotransfer.adaptation.settings import LibrarySettings
-from ptotransfer.adaptation.sources import Shortlist
+from ptotransfer.adaptation.sources import FULL, Effort
 from ptotransfer.adaptation.strategies import DEFAULT, TargetModel, blend, unranked_evidence
 from ptotransfer.errors import InputError, option
 from ptotransfer.learners.base import Rows
@@ -44,7 +44,7 @@ from ptotransfer.tables.table import Layout, Table
 
 _FEW_ROWS = 14
 _WEEK = 7 * 24 * 3600
-_BESIDE_A_FORECASTER = Shortlist(above=40, size=8)
+_BESIDE_A_FORECASTER = Effort(most_ranked=40, shortlist=6, most_rows_pooled=10_000)
 """There the blend is one member of several, and its last few sources hardly count."""
 
 _ERRORS_TO_OVERRULE = 3.0
@@ -85,10 +85,10 @@ class TableLibrary:
             settings = replace(settings, scale_labels=True)
         self.settings, self.notes = settings, prepared.scaled(settings.scale_labels).notes
         other = None if forecasts or settings.name in ("auto", "linear") else settings.train(rows)
-        self.linear = settings.train(rows, prepared.learner)
+        self.linear = settings.train(
+            rows, prepared.learner, _BESIDE_A_FORECASTER if forecasts else FULL
+        )
         self.sources = other or self.linear
-        if forecasts:
-            self.linear.shortlist = _BESIDE_A_FORECASTER
         forecaster = fit_forecaster(series, prepared, settings) if forecasts else None
         self._shared = BundleContents(
             settings.problem,
@@ -308,7 +308,9 @@ def fit_forecaster(
         return Rows(series.features, series.labels.reshape(-1, *shape))
 
     def linear_member(earlier: Mapping[str, Series]) -> Callable[[Series], Callable]:
-        trained = scaling.train({name: rows_of(each) for name, each in earlier.items()}, learner)
+        trained = scaling.train(
+            {name: rows_of(each) for name, each in earlier.items()}, learner, _BESIDE_A_FORECASTER
+        )
 
         def adapt(target: Series) -> Callable[[np.ndarray], np.ndarray]:
             model = blend(unranked_evidence(trained, rows_of(target)))

@@ -1,6 +1,7 @@
-"""The learners by name. Each is a file here that follows `base.Learner`, imported when needed."""
+"""The learners by name. A new one is a file here that follows `Learner`, and a line below."""
 
 from collections.abc import Mapping, Sequence
+from pkgutil import resolve_name
 from typing import Any
 
 from torch import nn
@@ -9,7 +10,12 @@ from ptotransfer.errors import InputError, option, unknown_name
 from ptotransfer.learners.base import Learner, Rows
 from ptotransfer.problems.base import DecisionProblem
 
-LEARNER_NAMES = ("auto", "linear", "boosted", "network")
+LEARNERS = {
+    "linear": "ptotransfer.learners.linear:LinearLearner",
+    "boosted": "ptotransfer.learners.regressor:RegressorLearner",
+    "network": "ptotransfer.learners.network:NetworkLearner",
+}
+LEARNER_NAMES = ("auto", *LEARNERS)
 
 
 def check_learner(learner: object) -> None:
@@ -38,39 +44,28 @@ def build_learner(
     learner: Any, problem: DecisionProblem, sources: Sequence[Rows], seed: int
 ) -> Learner[Any]:
     """The learner for the sources' raw rows. ``"auto"`` is linear, or a network for images."""
-    if isinstance(learner, str) and learner == "auto":
+    name, given = learner, None
+    if not isinstance(learner, str):
+        name, given = "network" if isinstance(learner, nn.Module) else "boosted", learner
+    elif learner == "auto":
         features, labels = sources[0].features.shape, sources[0].labels.shape
-        learner = "network" if len(features) > 3 and features[:-1] != labels else "linear"
-    if isinstance(learner, nn.Module) or learner == "network":
-        from ptotransfer.learners.network import NetworkLearner
-
-        module = learner if isinstance(learner, nn.Module) else None
-        return NetworkLearner(problem, sources, module=module, seed=seed)
-    if learner == "linear":
-        from ptotransfer.learners.linear import LinearLearner
-
-        return LinearLearner.for_arrays(problem, sources)
-    from ptotransfer.learners.regressor import RegressorLearner
-
-    return RegressorLearner.of(learner, problem, sources, seed)
+        name = "network" if len(features) > 3 and features[:-1] != labels else "linear"
+    return _class_of(name).for_sources(problem, sources, seed, given)
 
 
 def restore_learner(
     name: str, problem: DecisionProblem, settings: Mapping[str, Any], module: nn.Module | None
 ) -> Learner[Any]:
     """The learner that a bundle describes. A user's own ``module`` has to be given again."""
-    if name == "boosted":
-        from ptotransfer.learners.regressor import RegressorLearner
-
-        return RegressorLearner.restore(problem, settings)
-    if name not in ("network", "module"):
-        raise ValueError(f"{name!r} is not a learner")
     if name == "module" and module is None:
         raise InputError(
             "it holds the weights of your own module, and a bundle may not import code.",
             argument="learner",
             remedy=f"Give a module of the same shape as {option('learner')} to Bundle.load.",
         )
-    from ptotransfer.learners.network import NetworkLearner
+    return _class_of("network" if name == "module" else name).restore(problem, settings, module)
 
-    return NetworkLearner.restore(problem, dict(settings), module=module)
+
+def _class_of(name: str) -> type[Learner[Any]]:
+    found: type[Learner[Any]] = resolve_name(LEARNERS[name])
+    return found

@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 
 from ptotransfer.instances import Instances
+from ptotransfer.problems.base import DecisionProblem
 
 Model = TypeVar("Model")
 _PROBABILITY_SLACK = 5e-3
@@ -85,8 +86,7 @@ class Learner(Protocol[Model]):
     """Trains models for one problem and one shape of rows. The strategies need nothing else.
 
     A model is any value that the learner likes, and is never changed once it is returned. The same
-    rows give the same model. A learner is built from the problem and the sources' rows, and refuses
-    there, before any training, what it cannot learn.
+    rows give the same model.
 
     Attributes:
         name: How reports and bundles call it.
@@ -94,6 +94,21 @@ class Learner(Protocol[Model]):
 
     @property
     def name(self) -> str: ...
+
+    @classmethod
+    def for_sources(
+        cls, problem: DecisionProblem, sources: Sequence[Rows], seed: int, given: Any = None
+    ) -> Self:
+        """The learner for these rows. It refuses here, before any training, what it cannot do.
+
+        ``given`` is the user's own module or regressor, for a learner that wraps one.
+        """
+
+    @classmethod
+    def restore(
+        cls, problem: DecisionProblem, settings: Mapping[str, Any], given: Any = None, /
+    ) -> Self:
+        """Undo :meth:`settings`, well enough to predict."""
 
     def train(self, rows: Rows, start: Model | None = None) -> Model:
         """A model of these rows, which may be as few as two.
@@ -112,7 +127,7 @@ class Learner(Protocol[Model]):
         """The predicted labels over their scale, in float64, shape ``(n, *label_shape)``."""
 
     def settings(self) -> dict[str, Any]:
-        """Data for JSON, from which the class's ``restore(problem, settings)`` rebuilds it."""
+        """Data for JSON, from which :meth:`restore` rebuilds the learner."""
 
     def to_arrays(self, model: Model) -> dict[str, np.ndarray]:
         """A model as named arrays, for a bundle or a job's store."""

@@ -54,6 +54,12 @@ class NetworkLearner:
         self.sources, self.seed = sources, seed
         self._first = _weights(network)
 
+    @classmethod
+    def for_sources(
+        cls, problem: DecisionProblem, sources: Sequence[Rows], seed: int, given: Any = None
+    ) -> Self:
+        return cls(problem, sources, module=given, seed=seed)
+
     @property
     def name(self) -> str:
         return "network" if isinstance(self.network, DefaultNetwork) else "module"

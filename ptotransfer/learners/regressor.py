@@ -62,13 +62,13 @@ class RegressorLearner:
     seed: int = 0
 
     @classmethod
-    def of(
-        cls, regressor: Any, problem: DecisionProblem, sources: Sequence[Rows], seed: int
+    def for_sources(
+        cls, problem: DecisionProblem, sources: Sequence[Rows], seed: int, given: Any = None
     ) -> Self:
-        """The learner for a regressor, or for ``"boosted"``."""
+        """The learner for the ``given`` regressor, or else for our own boosted trees."""
         from sklearn.base import clone, is_classifier
 
-        regressor = None if isinstance(regressor, str) else clone(regressor, safe=False)
+        regressor = None if given is None else clone(given, safe=False)
         if hasattr(regressor, "__sklearn_tags__") and is_classifier(regressor):
             raise InputError(
                 f"{type(regressor).__name__} is a classifier, and labels are quantities.",
@@ -142,7 +142,9 @@ class RegressorLearner:
         return {"last_step": self.last_step.settings(), "standard": standard, "unit": self.unit}
 
     @classmethod
-    def restore(cls, problem: DecisionProblem, settings: Mapping[str, Any]) -> Self:
+    def restore(
+        cls, problem: DecisionProblem, settings: Mapping[str, Any], given: Any = None
+    ) -> Self:
         """Undo :meth:`settings`."""
         last_step = LinearLearner.restore(problem, settings["last_step"])
         return cls(None, last_step, np.array(settings["standard"], float), float(settings["unit"]))

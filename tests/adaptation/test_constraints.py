@@ -113,3 +113,14 @@ def test_a_problem_stated_as_data_is_stored_in_a_bundle(problem, tmp_path):
     bundle, rows = pto.Bundle.load(tmp_path / "b.json"), frame.assign(site="n")
     assert bundle.predict(rows).equals(result.bundle.predict(rows))
     assert repr(bundle.problem) == repr(problem)
+
+
+def test_an_instance_with_no_optimum_is_named_as_the_user_knows_it():
+    problem, ends = pto.GraphPath([(0, 1), (1, 2)], start=1), np.array([2, 2, 2, 0, 2, 2])
+    costs = np.ones((6, 2))
+    good, bad = (pto.Instances(costs, costs, context={"end": e}) for e in (np.full(6, 2), ends))
+    with pytest.raises(pto.InputError, match=r"Source 'b'.*row 3 "):
+        pto.SourceLibrary({"a": good, "b": bad}, problem)
+    frame = pd.DataFrame({"site": [*"nnssss"], "f": range(6), "x": 1.0, "y": 2.0, "end": ends})
+    with pytest.raises(pto.InputError, match="row 3: the instance there"):
+        pto.transfer(frame, domain="site", labels="x,y", context="end", target="n", problem=problem)

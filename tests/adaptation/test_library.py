@@ -55,7 +55,7 @@ def test_the_library_is_unchanged_by_a_target(library):
     ids=lambda learner: type(learner).__name__,
 )
 def test_a_regressor_of_the_mean_is_given_a_safety_margin(learner):
-    sources = {"up": line(10, 400, 1, noise=5), "down": line(-10, 400, 2, noise=5)}
+    sources = {"up": line(10, 300, 1, noise=5), "down": line(-10, 100, 2, noise=5)}
     model = pto.SourceLibrary(sources, ORDERS, learner).adapt(line(10, 24, 4, noise=5))
     features, demand = line(10, 500, 5, noise=5)
     assert max(model.source_weights, key=model.source_weights.get) == "up"
@@ -70,10 +70,19 @@ def test_a_users_module_is_copied_and_never_changed():
     def standard(pair):
         return (pair[0] - 500) / 100, pair[1]
 
-    sources = {name: standard(pair) for name, pair in lines().items()}
+    sources = {"up": standard(line(100, 80, 1, 500, 10))}
     model = pto.SourceLibrary(sources, ORDERS, module, scale_labels=True).adapt(standard(TARGET))
     assert cost(model, standard(TEST)) < 3
     assert all(torch.equal(before[name], value) for name, value in module.state_dict().items())
+
+
+def test_a_learner_is_shown_the_sources_on_their_own_scales():
+    sources = {
+        name: pto.Instances(*line(0, 30, 0, level), context={"capacity": np.full(30, 1e4)})
+        for name, level in (("small", 50), ("large", 5000))
+    }
+    trained = pto.SourceLibrary(sources, ORDERS, Ridge(), scale_labels=True)._library.sources
+    assert trained.learner.unit == pytest.approx(1)
 
 
 def test_images_get_a_network():

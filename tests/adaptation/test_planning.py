@@ -187,14 +187,14 @@ def test_a_shop_with_only_zeros_has_not_opened_and_its_first_history_may_be_empt
 
 def test_rows_of_another_spacing_or_clock_are_refused(linear):
     hourly = ONE.assign(date=pd.date_range("2024-04-22", periods=14, freq="h"))
-    with pytest.raises(pto.InputError, match="every hour.*every day"):
+    with pytest.raises(pto.InputError, match=r"every hour.*every day"):
         orders(linear, hourly)
     utc = ONE.assign(date=ONE["date"].dt.tz_localize("Europe/Berlin").dt.tz_convert("UTC"))
     with pytest.raises(pto.InputError, match="timezone="):
         orders(linear, utc)
     assert np.array_equal(orders(linear, utc, timezone="Europe/Berlin"), orders(linear, ONE))
     weekly = PAST[(PAST["store"] != "007") | (PAST["date"].dt.day_of_week == 0)]
-    with pytest.raises(pto.InputError, match="every week.*every day"):
+    with pytest.raises(pto.InputError, match=r"every week.*every day"):
         pto.transfer(weekly, target="007", **LINEAR)
 
 

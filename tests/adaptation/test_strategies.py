@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 
 import ptotransfer as pto
-from ptotransfer.adaptation import sources as sources_module
-from ptotransfer.adaptation import strategies
 from ptotransfer.adaptation.selection import evidence_of
-from ptotransfer.adaptation.sources import TrainedSources, scaled
+from ptotransfer.adaptation.sources import Effort, TrainedSources, scaled
 from ptotransfer.adaptation.strategies import STRATEGIES, blend
 from ptotransfer.learners.base import Rows
 from ptotransfer.learners.linear import LinearLearner
@@ -42,20 +40,17 @@ def test_the_blend_heeds_both_the_ranking_and_the_validation(evidence):
     assert blend(replace(evidence, scores=scores)).sources == {"near": 0.5, "far": 0.5}
 
 
-def test_of_very_many_sources_those_that_validate_best_are_ranked(monkeypatch):
-    monkeypatch.setattr(strategies, "MOST_SOURCES_RANKED", 5)
-    monkeypatch.setattr(strategies, "SHORTLIST", 3)
+def test_of_very_many_sources_those_that_validate_best_are_ranked():
     sources = {str(level): around(level, 20, level) for level in (60, 20, 50, 22, 40, 24)}
-    found = evidence_of(TrainedSources(LEARNER.problem, LEARNER, sources), around(20, 12, 0))
+    found = evidence_of(TrainedSources(LEARNER.problem, LEARNER, sources, effort=Effort(5, 3, 100)), around(20, 12, 0))
     assert found.scores.sources == ("20", "22", "24")
     for name in ("blend", "weighted", "ranked_tuned", "validated_tuned"):
         assert next(iter(STRATEGIES[name](found).sources)) == "20"
 
 
-def test_a_large_pool_is_sampled_and_counts_for_as_many_rows(monkeypatch):
-    monkeypatch.setattr(sources_module, "MOST_ROWS_POOLED", 50)
+def test_a_large_pool_is_sampled_and_counts_for_as_many_rows():
     sources = {"a": around(10, 150, 0), "b": around(10, 50, 1)}
-    pool = TrainedSources(LEARNER.problem, LEARNER, sources).pool
+    pool = TrainedSources(LEARNER.problem, LEARNER, sources, effort=Effort(100, 20, 50)).pool
     assert len(pool) <= 50
     assert pool.weights.sum() == pytest.approx(200)
 

@@ -144,6 +144,6 @@ def test_raw_features_in_any_unit_give_the_same_predictions():
     moved = Rows(1e6 + 1e3 * rows.features, rows.labels)
     predictions = []
     for each in (rows, moved):
-        learner = LinearLearner.for_arrays(ORDERS.problem, [each])
+        learner = LinearLearner.for_sources(ORDERS.problem, [each])
         predictions.append(learner.predict(learner.train(each), each.features))
     assert predictions[0] == pytest.approx(predictions[1], rel=1e-6)

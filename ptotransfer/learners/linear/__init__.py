@@ -37,7 +37,9 @@ class LinearLearner:
     name = "linear"
 
     @classmethod
-    def for_arrays(cls, problem: DecisionProblem, sources: Sequence[Rows]) -> Self:
+    def for_sources(
+        cls, problem: DecisionProblem, sources: Sequence[Rows], seed: int = 0, given: Any = None
+    ) -> Self:
         """The learner for raw features. Those of shape ``(n, *label_shape, d)`` describe items."""
         features, labels = sources[0].features.shape[1:], sources[0].labels.shape[1:]
         of_items = len(features) > 1 and features[:-1] == labels
@@ -65,7 +67,10 @@ class LinearLearner:
         return self._fit(inputs, rows, prior)
 
     def predict(self, model: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """The predicted labels over their scale, shape ``(n, *label_shape)``."""
+        """The predicted labels over their scale, shape ``(n, *label_shape)``.
+
+        A stack of models gives a stack of predictions.
+        """
         return self.form.predict(model, self._standardized(features))
 
     def settings(self) -> dict[str, Any]:
@@ -74,7 +79,9 @@ class LinearLearner:
         return {"form": asdict(self.form), "standard": standard}
 
     @classmethod
-    def restore(cls, problem: DecisionProblem, settings: Mapping[str, Any]) -> Self:
+    def restore(
+        cls, problem: DecisionProblem, settings: Mapping[str, Any], given: Any = None
+    ) -> Self:
         """Undo :meth:`settings`."""
         form = {k: tuple(v) if isinstance(v, list) else v for k, v in settings["form"].items()}
         standard = None if settings["standard"] is None else np.array(settings["standard"], float)

@@ -82,14 +82,16 @@ class LinearForm:
         return values.reshape(-1, self.groups).T
 
     def scores(self, inputs: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        """The linear part of each prediction, shape ``(n, labels)``."""
-        return (inputs @ coefficients[..., None])[..., 0].T.reshape(-1, prod(self.label_shape))
+        """The linear part of each prediction, ``(..., n, labels)``, for one model or a stack."""
+        scores = (inputs @ coefficients[..., None])[..., 0].swapaxes(-1, -2)
+        return np.asarray(scores.reshape(*coefficients.shape[:-2], -1, prod(self.label_shape)))
 
     def link(self, scores: Tensor) -> Tensor:
         """Scores as predicted labels, shape ``(n, *label_shape)``."""
         return (scores.softmax(dim=1) if self.softmax else scores).reshape(-1, *self.label_shape)
 
     def predict(self, coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """The predicted labels, shape ``(n, *label_shape)``."""
+        """The predicted labels, ``(..., n, *label_shape)``, for one model or a stack."""
         scores = self.scores(self.inputs(features), coefficients)
-        return (softmax(scores, axis=1) if self.softmax else scores).reshape(-1, *self.label_shape)
+        labels = softmax(scores, axis=-1) if self.softmax else scores
+        return np.asarray(labels.reshape(*scores.shape[:-1], *self.label_shape))
