@@ -21,6 +21,7 @@ from ptotransfer.learners.linear.form import LinearForm
 from ptotransfer.problems.base import DecisionProblem, check_is_problem
 from ptotransfer.reporting.decisions import decision_table
 from ptotransfer.tables.encoding import Encoding
+from ptotransfer.tables.labels import check_labels
 from ptotransfer.tables.names import listing
 from ptotransfer.tables.new_rows import calendar_rows, read_history, read_new_rows
 from ptotransfer.tables.spec import FileOptions, as_texts
@@ -165,13 +166,29 @@ def read_recent(contents: BundleContents, history: Any, options: FileOptions) ->
             raise
         warnings.warn(f"{error} The decisions rest on the bundle alone.", stacklevel=3)
         return None
+    _check_history(table, contents.problem)
     notes, owns = [*table.notes], table.by_domain()
     if absent := [name for name in contents.targets if name not in owns]:
         notes.append(f"The history has no labelled row of {listing(absent)}.")
     for name in known.keys() & owns.keys():
         notes += _suspects(contents.targets[name].usable(owns[name]), known[name].labels)
-    replace(table, notes=tuple(notes)).warn()
+    table.warn(notes)
     return table
+
+
+def _check_history(history: Table, problem: DecisionProblem) -> None:
+    try:
+        check_labels(history, problem)
+    except InputError as error:
+        if error.argument != "labels" or not (count := np.sum(history.labels < 0)):
+            raise
+        raise InputError(
+            error.fault,
+            argument="history",
+            place=error.place,
+            remedy=f"Negative values in the history: {count:,}. To count them as 0, run transfer "
+            f"again with {option('clip_negative', True)}.",
+        ) from error
 
 
 def _suspects(history: Table, trained: np.ndarray) -> list[str]:
