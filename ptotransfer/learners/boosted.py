@@ -36,6 +36,7 @@ class BoostedTrees:
         quantile: float | None,
         trees: int,
         rate: float,
+        weights: np.ndarray | None = None,
         seed: int = 0,
     ) -> Self:
         """Learn a quantile of the labels, or else their mean, from finite ``inputs``."""
@@ -56,7 +57,7 @@ class BoostedTrees:
         )
         # On macOS a second pool of OpenMP threads beside torch's can crash the process.
         with threadpool_limits(1, user_api="openmp"):
-            return cls.from_scikit_learn(model.fit(inputs, labels))
+            return cls.from_scikit_learn(model.fit(inputs, labels, sample_weight=weights))
 
     @classmethod
     def from_scikit_learn(cls, model: Any) -> Self:

@@ -81,7 +81,7 @@ def test_a_slow_solver_is_not_used_to_train():
 
     features = np.random.default_rng(0).normal(size=(200, 4, 1))
     library = pto.SourceLibrary({"a": (features, 3 * features[..., 0])}, Counted(1))
-    assert sum(Counted.solved) < 200
+    assert Counted.solved == [200]  # once, to check the labels
     best = library.adapt((features[:8], 3 * features[:8, :, 0])).decide(features).argmax(axis=1)
     assert np.array_equal(best, features[..., 0].argmax(axis=1))
 

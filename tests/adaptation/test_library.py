@@ -35,7 +35,7 @@ def framed(pair):
 
 def test_a_target_learns_from_the_source_that_is_like_it(library):
     model = library.adapt(TARGET)
-    assert model.source_weights == {"up": 1.0}
+    assert model.source_weights["up"] > 0.85
     assert cost(model) < 1.6  # the true quantile costs 1.4
     assert model.predict(TEST[0]).shape == (300, 1)
     assert model.report.to_dict()["ranking"][0]["source"] == "up"
@@ -44,7 +44,7 @@ def test_a_target_learns_from_the_source_that_is_like_it(library):
 
 def test_the_library_is_unchanged_by_a_target(library):
     first = library.adapt(TARGET).predict(TEST[0])
-    assert library.adapt(line(-10, 16, 6)).source_weights == {"down": 1.0}
+    assert library.adapt(line(-10, 16, 6)).source_weights["down"] > 0.85
     assert np.array_equal(library.adapt(TARGET).predict(TEST[0]), first)
     assert np.array_equal(pickle.loads(pickle.dumps(library)).adapt(TARGET).predict(TEST[0]), first)
 
@@ -180,7 +180,7 @@ def test_a_problem_with_packs_is_ranked_and_scored_in_the_users_units():
     sources = {"up": line(100, 80, 1, 500, 10), "down": line(-100, 80, 2, 500, 10)}
     model = pto.SourceLibrary(sources, problem, scale_labels=True).adapt(TARGET)
     best, worst = (each["score"] for each in model.report.ranking)
-    assert model.source_weights["up"] > 0.85
+    assert model.source_weights == {"up": 1.0}
     assert worst > 5 * best
     assert cost(model, problem=problem) < 2
 

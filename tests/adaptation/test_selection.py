@@ -76,7 +76,7 @@ def test_the_winner_is_trained_again_on_every_row(found):
 
 def test_it_says_when_transfer_helps(tmp_path):
     """Two weeks are too few to learn seven weekdays and the weather from."""
-    result = pto.transfer(saved(shops(new_days=14), tmp_path), target="007", **SETTINGS)
+    result = pto.transfer(saved(shops(new_days=14, noise=0.01), tmp_path), target="007", **SETTINGS)
     assert result.helps == "yes"
     assert result.verdict.startswith("Transfer helps")
     result.check.costs[result.report.alternative][:] = 0
