@@ -78,7 +78,7 @@ def by_row(
 
 def filled(values: Tensor, *shape: int) -> np.ndarray:
     """Values broadcast to ``shape``, in the one form that the compiled solvers take."""
-    return np.require(np.broadcast_to(moved(values.detach()).numpy(), shape), requirements="CW")
+    return moved(values.detach()).expand(shape).contiguous().numpy()
 
 
 def check_columns(problem: Any, values: Tensor, name: str, count: int | None, each: str) -> None:

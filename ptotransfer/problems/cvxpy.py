@@ -141,13 +141,15 @@ class CVXPYProblem(DecisionProblem):
 
     @staticmethod
     def trust_arguments(init_args: dict[str, Any]) -> dict[str, Any]:
-        """The arguments of a spec that the user wrote, whose model may be a dotted path to one."""
+        """The arguments of a spec that the user wrote, with a model's dotted path as plain data."""
         if not isinstance(path := init_args.get("problem"), str):
             return init_args
         try:
-            return {**init_args, "problem": resolve_name(path)}
+            model = resolve_name(path)
         except (ImportError, AttributeError, ValueError) as error:
             raise InputError(f"Cannot import {path}: {error}.", argument="problem") from error
+        named = {"labels": None, "decisions": None, **init_args, "problem": model}
+        return CVXPYProblem(**named).init_args()
 
     def __getstate__(self) -> dict[str, Any]:
         """Solvers do not pickle, so a worker gets the model and compiles its own."""

@@ -21,7 +21,8 @@ from torch import Tensor
 from ptotransfer.arrays import as_float, chunks, moved_like
 from ptotransfer.errors import InputError, numbered, option
 from ptotransfer.instances import Context, take_context
-from ptotransfer.problems.base import DecisionProblem, explaining_negatives
+from ptotransfer.problems.base import DecisionProblem, explaining_negatives, is_built_in
+from ptotransfer.problems.linear import LinearProblem
 
 _ADAPTIVE = ("alpha", "grad_norm_avg")  # what AIMLE tunes as it goes
 
@@ -163,6 +164,9 @@ class ProblemModel(optModel):
 
     def _is_curved(self, decisions: Tensor) -> bool:
         """Whether the batch's objective is other than ``(labels + fixed costs) · decisions``."""
+        problem = self.decision_problem
+        if isinstance(problem, LinearProblem) and is_built_in(problem):
+            return False
         if not self.context and self._plain:
             return False
         if decisions.shape[1] != self.num_cost:
