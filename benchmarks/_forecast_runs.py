@@ -39,12 +39,13 @@ def adapt(library: pto.SourceLibrary, case: Case) -> list[TableModel]:
     return [library.adapt(rows) for _, rows in case.seen.groupby("domain", sort=False)]
 
 
-def decide(models: list[TableModel], case: Case, method: str) -> Orders:
+def decide(models: list[TableModel], case: Case, method: str, modes: tuple[str, ...] = MODES) -> Orders:
     """The models' orders, without a history and with one."""
-    orders = {(method, mode): [] for mode in MODES}
+    orders = {(method, mode): [] for mode in modes}
     for model, rows in zip(models, _futures(case), strict=True):
         asked = rows.drop(columns=["demand", "sold_out"], errors="ignore")
-        for mode, history in zip(MODES, (None, rows), strict=True):
+        for mode in modes:
+            history = rows if mode == "daily" else None
             orders[method, mode].append(model.decide(asked, history=history).iloc[:, -1])
     return {key: np.concatenate(parts) for key, parts in orders.items()}
 
@@ -54,7 +55,7 @@ def day_zero(library: pto.SourceLibrary, case: Case) -> Orders:
     levels = case.seen.groupby("domain", sort=False)["demand"].mean()
     levels *= np.resize([1 - LEVEL_ERROR, 1 + LEVEL_ERROR], len(levels))
     models = [library.adapt(name=name, level=level) for name, level in levels.items()]
-    return decide(models, case, "no rows")
+    return decide(models, case, "no rows", ("fixed",))
 
 
 def as_linear(model: TableModel) -> TableModel:

@@ -6,7 +6,8 @@ from scipy.special import erfcx, log_ndtr, ndtri_exp
 from ptotransfer.adaptation.forecasting.profiles import compress, expand
 from ptotransfer.adaptation.forecasting.series import Series, features_of
 
-_STEPS = 25
+_STEPS = 40
+_FAR_BELOW, _FAR_ABOVE = 0.6, 1.0
 _ROWS_TO_A_KNOT, _MOST_KNOTS = 28, 64
 _EFFECT_SPREAD, _LEVEL_SPREAD = 0.4, 0.2
 _USUAL_NOISE, _USUAL_NOISE_ROWS = 0.2, 2
@@ -73,10 +74,14 @@ def _tobit(inputs: np.ndarray, values: np.ndarray, capped: np.ndarray) -> tuple[
     for _ in range(_STEPS):
         inverse = np.linalg.inv(gram + noise**2 * np.eye(len(gram)))
         means = centre + inputs @ (inverse @ (inputs.T @ (filled - centre)))
-        bounds = (values - means)[capped] / noise
-        excess = hazard(bounds)
-        filled[capped] = means[capped] + noise * excess
-        unknown = noise**2 * ((1 - excess * (excess - bounds)).sum() + np.vdot(inverse, gram))
+        errors = (values - means) / noise
+        # Of a far row we use only that it is far, so that a closed day does not widen every draw.
+        sides = np.where(capped | (errors > _FAR_ABOVE), 1, np.where(errors < -_FAR_BELOW, -1, 0))
+        bounds = np.minimum(sides * errors, np.where(sides > 0, _FAR_ABOVE, _FAR_BELOW))
+        excess = np.abs(sides) * hazard(bounds)
+        filled = np.where(sides, means + noise * sides * excess, values)
+        hidden = np.abs(sides) @ (1 - excess * (excess - bounds))
+        unknown = noise**2 * (hidden + np.vdot(inverse, gram))
         squares = np.square(filled - means).sum() + unknown + _USUAL_NOISE_ROWS * _USUAL_NOISE**2
         noise = np.sqrt(squares / (len(values) + _USUAL_NOISE_ROWS))
     return means, float(noise)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -55,11 +56,17 @@ class Panel:
         self, domains: np.ndarray, periods: np.ndarray | int, lead_time: int = 0
     ) -> np.ndarray:
         """The position after each domain's last row, as known ``lead_time`` before its period."""
-        stops, periods = self.starts[domains], np.broadcast_to(periods, domains.shape)
-        for domain in np.unique(domains):
-            own, chosen = slice(*self.starts[domain : domain + 2]), domains == domain
-            stops[chosen] += rows_known(self.periods[own], periods[chosen], lead_time)
-        return stops
+        # With each domain's periods moved past those of the one before, one search serves them all.
+        keys, least, span = self._keys
+        wanted = np.clip(periods - least, lead_time - 1, lead_time + span - 1)
+        return rows_known(keys, wanted + domains * span, lead_time)
+
+    @cached_property
+    def _keys(self) -> tuple[np.ndarray, int, int]:
+        least = int(self.periods.min(initial=0))
+        span = int(self.periods.max(initial=0)) - least + 1
+        offsets = np.repeat(span * np.arange(len(self)), np.diff(self.starts))
+        return self.periods - least + offsets, least, span
 
     def windows(self, stops: np.ndarray, counts: np.ndarray, width: int) -> "Windows":
         """The ``counts`` rows before each of ``stops``. No other row is copied."""

@@ -15,7 +15,7 @@ from ptotransfer.adaptation.forecasting.series import Calendar
 
 FEWEST_ROWS = 4
 _FOLDS, _MOST_SOURCES_A_STAGE = 4, 60
-_EPISODES_A_STAGE = 400
+_EPISODES_A_STAGE, _YOUNG = 400, 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,9 @@ def episodes_by_stage(
     """
     calendar, everyone = settings.calendar, np.arange(len(panel))
     last, folds = int(panel.periods.max()), rng.permutation(len(panel)) % min(_FOLDS, len(panel))
-    edges = np.quantile(panel.periods, np.linspace(0.15, 1, stages + 1), method="lower")
+    # A profile of very few periods errs in ways that the final one will not.
+    young = np.clip(_YOUNG / (last - panel.periods.min() + 1), 0.15, 0.4)
+    edges = np.quantile(panel.periods, np.linspace(young, 1, stages + 1), method="lower")
     for stage, (date, following) in enumerate(pairwise(edges)):
         stops, posing = panel.stops(everyone, date), folds == stage % (folds.max() + 1)
         teachers = np.flatnonzero(~posing & (stops - panel.starts[:-1] >= FEWEST_ROWS))

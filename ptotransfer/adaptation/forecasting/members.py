@@ -77,11 +77,10 @@ class Corrections:
 
 
 def _calibration(lessons: Lessons, quantile: float | None) -> float:
-    """The number of spreads to add that has the least pinball loss, or that leaves no bias."""
-    errors, weights = lessons.misses / lessons.spread, lessons.spread
+    """The number of spreads to add that gives the quantile's coverage, or that leaves no bias."""
     if quantile is None:
-        return float(np.average(errors, weights=weights))
-    return float(np.quantile(errors, quantile, weights=weights, method="inverted_cdf"))
+        return float(lessons.misses.sum() / lessons.spread.sum())
+    return float(np.quantile(lessons.misses / lessons.spread, quantile))
 
 
 def _units(spread: np.ndarray, usual: float) -> np.ndarray:
