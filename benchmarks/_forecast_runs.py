@@ -39,7 +39,9 @@ def adapt(library: pto.SourceLibrary, case: Case) -> list[TableModel]:
     return [library.adapt(rows) for _, rows in case.seen.groupby("domain", sort=False)]
 
 
-def decide(models: list[TableModel], case: Case, method: str, modes: tuple[str, ...] = MODES) -> Orders:
+def decide(
+    models: list[TableModel], case: Case, method: str, modes: tuple[str, ...] = MODES
+) -> Orders:
     """The models' orders, without a history and with one."""
     orders = {(method, mode): [] for mode in modes}
     for model, rows in zip(models, _futures(case), strict=True):
@@ -148,12 +150,6 @@ def with_columns(case: Case, **columns: pd.Series) -> Case:
     return replace(case, **{part: getattr(case, part).assign(**columns) for part in parts})
 
 
-def sold_out(case: Case) -> Orders:
-    """Orders for a case that has the column ``sold_out``: with it, and with it ignored."""
-    orders = {}
-    for method, options in (
-        ("flagged", {"sold_out": "sold_out"}),
-        ("sales", {"ignore": "sold_out"}),
-    ):
-        orders |= decide(adapt(train(case, **options), case), case, method)
-    return orders
+def from_sales(case: Case, method: str, **options: object) -> Orders:
+    """Orders for a case that has the column ``sold_out``, which the options use or ignore."""
+    return decide(adapt(train(case, **options), case), case, method)

@@ -65,9 +65,13 @@ def _ours(cases: Cases) -> Found:
 def _sold_out(cases: Cases) -> Found:
     case = cases(MANY)
     if case.panel.name == "bakery":
-        yield MANY, ours.sold_out(ours.capped(case))
+        case = ours.capped(case)
+        yield MANY, ours.from_sales(case, "sales", ignore="sold_out")
     elif case.panel.sold_out is not None:
-        yield MANY, ours.sold_out(ours.with_columns(case, sold_out=case.panel.sold_out))
+        case = ours.with_columns(case, sold_out=case.panel.sold_out)
+    else:
+        return
+    yield MANY, ours.from_sales(case, "flagged", sold_out="sold_out")
 
 
 PARTS = {"peers": _peers, "ours": _ours, "sold-out": _sold_out}
@@ -173,8 +177,8 @@ def rows(lines: pd.DataFrame) -> list[Row]:
                 Row(
                     f"{words}: real flags, sold-out days with an order above the sales",
                     f"{covered['flagged']:.0%}",
-                    f"{covered['sales']:.0%} (no flags)",
-                    f"{ordered['flagged'] / ordered['sales']:.2f}× the orders",
+                    f"{covered['auto']:.0%} (no flags)",
+                    f"{ordered['flagged'] / ordered['auto']:.2f}× the orders",
                 )
             )
     return found
