@@ -28,6 +28,9 @@ from ptotransfer.training.scores import row_regrets
 
 PRESETS = ("topk", "topk-features", "inventory", "inventory-linear")
 RATES = (0.01, 0.03, 0.1)
+SILENT = dict.fromkeys(
+    ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False
+)
 
 
 def run(quick: bool) -> list[Row]:
@@ -82,10 +85,8 @@ def _model(config, data, seed, **arguments):
 
 def _fitted(model, data, epochs):
     with quiet():
-        trainer = Trainer(
-            max_epochs=epochs, check_val_every_n_epoch=epochs, accelerator="cpu", barebones=True
-        )
-        trainer.fit(model, data)
+        length = {"max_epochs": epochs, "check_val_every_n_epoch": epochs}
+        Trainer(accelerator="cpu", num_sanity_val_steps=0, **length, **SILENT).fit(model, data)
     return model
 
 

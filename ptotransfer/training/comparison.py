@@ -15,6 +15,7 @@ from ptotransfer.monitoring.measurement import best_single_decision
 from ptotransfer.problems.base import DecisionProblem, regret_of
 from ptotransfer.reporting.fit.comparison import comparison_text
 from ptotransfer.statistics import interval
+from ptotransfer.training.data.base import Split
 from ptotransfer.training.data.transfer import TransferDataModule
 from ptotransfer.training.finetuning import FineTuning
 from ptotransfer.training.quiet import quiet
@@ -184,9 +185,13 @@ def _constant_regrets(
     seen, test = data.instances("train"), data.instances("test")
     if problem is None or test.context is not None:  # no one decision need suit every context
         return None
+
+    def scale(split: Split) -> torch.Tensor:
+        return torch.tensor(data.problem_scale(split, problem), dtype=torch.float64)
+
     assert seen.labels is not None
     assert test.labels is not None
-    labels = scaled_rows(seen.labels, torch.tensor(data.problem_scale("train", problem)))
+    labels = scaled_rows(seen.labels, scale("train"))
     fixed = best_single_decision(replace(seen, labels=labels, decisions=None), problem)
-    labels = scaled_rows(test.labels, torch.tensor(data.problem_scale("test", problem)))
+    labels = scaled_rows(test.labels, scale("test"))
     return regret_of(problem, fixed.expand(len(test), *fixed.shape), labels).numpy()

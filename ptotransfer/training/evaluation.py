@@ -11,6 +11,7 @@ import torch
 from lightning.pytorch import Trainer
 from torch import Tensor, nn
 
+from ptotransfer.distance.sample import scaled_rows
 from ptotransfer.errors import InputError, naming
 from ptotransfer.instances import take_context
 from ptotransfer.models.predictors import starts_of
@@ -135,8 +136,8 @@ def _regrets(
     if rows.labels is None:
         return {"instances": len(rows)}
     factor = data.problem_scale(split, problem) if isinstance(data, SplitDataModule) else 1.0
-    scale = torch.tensor(np.reshape(factor, (-1, *[1] * (rows.labels.ndim - 1))))
-    labels, context = rows.labels.double() * scale, rows.context
+    scale = torch.tensor(factor, dtype=torch.float64)
+    labels, context = scaled_rows(rows.labels, scale), rows.context
     optimal = problem.solve(labels, context=context)
 
     def mean_regret(decisions: Tensor) -> float:
@@ -146,7 +147,7 @@ def _regrets(
     trained, regrets = model.predictor, []
     try:
         for model.predictor in (trained, *starts_of(untrained)):
-            predictions = probe.predict(sample.inputs, labels.shape[1:]) * scale
+            predictions = scaled_rows(probe.predict(sample.inputs, labels.shape[1:]), scale)
             regrets.append(mean_regret(problem.decide(predictions, context=context)))
     finally:
         model.predictor = trained

@@ -247,5 +247,5 @@ def _spell_out_cvxpy_model(problem: Any) -> None:
     arguments = problem.get("init_args")
     if problem.class_path == "ptotransfer.CVXPYProblem" and isinstance(arguments.problem, str):
         with naming("problem"):
-            built = from_spec(problem.as_dict(), DecisionProblem, trusted=True)
+            built = from_spec(problem.as_dict(), DecisionProblem, trusted=True)  # type: ignore[type-abstract]
             vars(arguments).update(to_spec(built)["init_args"])

@@ -96,7 +96,7 @@ def as_arguments(configs: list[Config], settings: list[Setting]) -> list[str]:
     for sources. A problem's values are read as every other command reads them.
     """
     words = [as_option("config", config) for config in configs]
-    entries = {
+    entries: dict[str, Any] = {
         section: deepcopy(next((c[section] for c in reversed(configs) if section in c), {}))
         for section in _NAMED_SECTIONS
     }

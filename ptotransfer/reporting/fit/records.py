@@ -33,13 +33,13 @@ def transfer_records(
     """The sources, where fine-tuning began, the comparison and the charts, by key."""
     transfer, comparison = plain(result["transfer"]), result["comparison"]
     sources = [[each[key] for key in _SOURCE_COLUMNS] for each in transfer["sources"]]
-    records: dict[str, Any] = {"tables/sources": wandb.Table(_SOURCE_COLUMNS, sources)}
+    records: dict[str, Any] = {"tables/sources": wandb.Table([*_SOURCE_COLUMNS], sources)}
     if transfer["fine_tuning"] is not None:
         records["transfer/fine_tuning_step"] = transfer["fine_tuning"]["start_step"]
     records |= images(Picture(name, text, render(drawn)) for name, (drawn, text) in figures.items())
     if comparison is None:
         return records
-    rows = []
+    rows: list[list[object]] = []
     for method in plain(compared(comparison)):
         ends = [(method[key] or {}).get(end) for key in ("regret", "saving") for end in _ENDS]
         rows.append([method["method"], *ends, "" if rows else verdict(comparison)])

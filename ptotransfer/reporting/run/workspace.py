@@ -98,7 +98,7 @@ def _transfer() -> ws.Section:
         _pictures("Validation regret, and where fine-tuning began", "pictures/training"),
         wr.WeavePanelSummaryTable(table_name="tables/sources"),
         _pictures("Each source's score and weight", "pictures/sources"),
-        wr.BarPlot(title="Test regret, run by run", metrics=methods),
+        wr.BarPlot(title="Test regret, run by run", metrics=[*methods]),
     )
 
 
