@@ -166,7 +166,7 @@ def read_recent(contents: BundleContents, history: Any, options: FileOptions) ->
             raise
         warnings.warn(f"{error} The decisions rest on the bundle alone.", stacklevel=3)
         return None
-    _check_history(table, contents.problem)
+    check_labels(table, contents.problem, trained=True)
     notes, owns = [*table.notes], table.by_domain()
     if absent := [name for name in contents.targets if name not in owns]:
         notes.append(f"The history has no labelled row of {listing(absent)}.")
@@ -174,21 +174,6 @@ def read_recent(contents: BundleContents, history: Any, options: FileOptions) ->
         notes += _suspects(contents.targets[name].usable(owns[name]), known[name].labels)
     table.warn(notes)
     return table
-
-
-def _check_history(history: Table, problem: DecisionProblem) -> None:
-    try:
-        check_labels(history, problem)
-    except InputError as error:
-        if error.argument != "labels" or not (count := np.sum(history.labels < 0)):
-            raise
-        raise InputError(
-            error.fault,
-            argument="history",
-            place=error.place,
-            remedy=f"Negative values in the history: {count:,}. To count them as 0, run transfer "
-            f"again with {option('clip_negative', True)}.",
-        ) from error
 
 
 def _suspects(history: Table, trained: np.ndarray) -> list[str]:

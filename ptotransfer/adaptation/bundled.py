@@ -8,7 +8,6 @@ import numpy as np
 
 from ptotransfer.adaptation.deciding import decide
 from ptotransfer.adaptation.forecasting import Forecaster, Prior, Series, track_level
-from ptotransfer.adaptation.preparation import located
 from ptotransfer.adaptation.report import FORECASTER
 from ptotransfer.adaptation.selection import FOLDS
 from ptotransfer.adaptation.strategies import TargetModel
@@ -144,7 +143,7 @@ class BundleContents:
             fitted = model.predict(known.features).reshape(len(known), -1)
             factors = track_level(known, fitted, until, own.dates, spacing, self.lead_time)
             predictions = predictions * factors.reshape(predictions.shape)
-        with located(own):
+        with own.locating_errors():
             if target.strategy == FORECASTER:
                 return self._forecast(target, known, own, features, predictions)
             return self._solve(model, predictions, own)

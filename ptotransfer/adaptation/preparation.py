@@ -1,7 +1,6 @@
 """From a table's training rows to what the strategies work on."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -87,23 +86,9 @@ def check_solvable(table: Table, problem: DecisionProblem, *, scale_labels: bool
     if isinstance(problem, Newsvendor) and not table.context:
         return
     known = table.take(table.has_labels)
-    with located(known):
+    with known.locating_errors():
         if len(known):
             problem.solve(known.labels, context=known.context or None)
-
-
-@contextmanager
-def located(table: Table) -> Iterator[None]:
-    """Have an error about one of the table's instances name its place in the user's file."""
-    try:
-        yield
-    except InputError as error:
-        if error.row is None or error.row >= len(table):
-            raise
-        fault, place = f"the instance there {error.fault}", table.locate(error.row)
-        raise InputError(
-            fault, argument=error.argument, place=place, remedy=error.remedy
-        ) from error
 
 
 def labeled_part(table: Table) -> tuple[Table, list[str]]:

@@ -220,7 +220,7 @@ class TableLibrary:
 
     def _cautions(self, name: str, own: Table) -> Iterator[str]:
         """What the costs do not show about the target's own rows."""
-        described = own.describe_domain(name)
+        described = own.layout.describe_domain(name)
         if FOLDS <= len(own) < _FEW_ROWS:
             yield (
                 f"So few rows give only rough costs, and say nothing of a kind of day that "
@@ -246,7 +246,7 @@ def screened(
     own: Table, sources: Table, hints: day_zero.Hints, name: str, scale_labels: bool
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     """Which of a target's rows to learn from, and sentences on the others. Refuse if none serve."""
-    described = own.describe_domain(name)
+    described = own.layout.describe_domain(name)
     if len(own) and not own.labels.any():
         if hints.describe(name):
             note = (

@@ -176,7 +176,7 @@ def parse_arguments(parser: argparse.ArgumentParser, argv: list[str]) -> argpars
             "name the files together, before the options"
         )
     arguments.problem_arguments = problem_arguments
-    return arguments  # type: ignore[no-any-return]
+    return arguments
 
 
 def _split_problem_arguments(

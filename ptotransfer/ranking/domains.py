@@ -103,20 +103,9 @@ class Domains:
             yield
         except InputError as error:
             for name in self.instances if error.row is not None else ():
-                self._check_solvable(name)
+                with self.tables[name].locating_errors():
+                    GroundCost(self.problem).prepare(self.instances[name], "domain")
             raise
-
-    def _check_solvable(self, name: str) -> None:
-        try:
-            GroundCost(self.problem).prepare(self.instances[name], "domain")
-        except InputError as error:
-            if error.row is not None:
-                raise InputError(
-                    f"{error.argument or 'the instance'} there {error.fault}",
-                    argument=error.argument,
-                    place=self.tables[name].locate(error.row),
-                    remedy=error.remedy,
-                ) from error
 
 
 @dataclass(frozen=True)

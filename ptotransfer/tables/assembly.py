@@ -13,10 +13,10 @@ from ptotransfer.tables.names import listing, quoted
 from ptotransfer.tables.table import Column, Layout, Table
 
 
-def in_labeled_domain(rows: pd.DataFrame, layout: Layout) -> pd.Series:
+def in_labeled_domain(rows: pd.DataFrame, layout: Layout) -> np.ndarray:
     """Which rows' domains have a label. One with none is still to be observed."""
-    observed = rows[list(layout.labels)].notna().any(axis=1)
-    return rows[DOMAIN].isin(rows[DOMAIN][observed].unique())
+    domain, observed = rows[DOMAIN].array.codes, [rows[name].notna() for name in layout.labels]
+    return np.isin(domain, pd.unique(domain[np.any(observed, axis=0)]))
 
 
 def complete_rows(
@@ -41,7 +41,7 @@ def complete_rows(
     if not (count := incomplete.sum()):
         return rows
     name = next(name for name in missing if missing[name].iloc[incomplete.argmax()])
-    title = layout.domain_word if name == DOMAIN else name
+    title = layout.domain_word if name == DOMAIN else str(name)
     fault = f"{locate(rows, incomplete)}, column {quoted(title)} has no value"
     if drop and count < len(rows):
         notes.append(f"Left out {count:,} incomplete rows. The first: {fault}.")

@@ -94,7 +94,5 @@ def _row_of_each(
     if not (rows := {name: row for name, row in zip(domains, found, strict=True) if row >= 0}):
         held = f"{'/'.join(keys)} {listing(own.cat.categories)}"
         fault = f"{sheet.file} holds {held}, and none of {listing(domains)}."
-        raise InputError(
-            fault, argument="attributes", remedy="Spell the names alike in both tables."
-        )
+        raise InputError(fault, argument="attributes", remedy="Spell the names alike in both.")
     return rows

@@ -18,7 +18,7 @@ from ptotransfer.tables.sheet import Sheet, categorical, cell_text
 from ptotransfer.tables.spec import FileOptions
 from ptotransfer.tables.table import Kind, Layout
 
-DOMAIN, FILE, LINE, OFFSET = " domain", " file", " line", " offset"
+RESERVED = DOMAIN, FILE, LINE, OFFSET = " domain", " file", " line", " offset"
 """What the rows have beside the user's columns, whose names never start with a space. `FILE` is
 like "sales.csv, line", and `OFFSET` is the date's from UTC in seconds, or NaN."""
 
@@ -84,7 +84,7 @@ class Sheets:
             return "category" if votes["text"] else "number"
         return "number" if max(numbers, default=0) >= half else "category"
 
-    def parse(self, name: str, kind: Kind = "number", remedy: str | None = None) -> pd.Series:
+    def parse(self, name: str, kind: str = "number", remedy: str | None = None) -> pd.Series:
         """A column as float64, `datetime64[s]` or categories, with NA where it has no value."""
         if kind == "number":
             parts = [self._numbers(each, name, remedy or "Correct the cell.") for each in self.each]
@@ -107,9 +107,8 @@ class Sheets:
             stem = Path(sheet.file).stem
             own = sheet.domain or (cell_text(stem) if stems[stem] == 1 else "") or sheet.file
             named = first in sheet and (others or not sheet.domain)
-            texts.append(
-                sheet.text(first) if named else categorical(np.zeros(len(sheet), int), [own])
-            )
+            everywhere = categorical(np.zeros(len(sheet), int), [own])
+            texts.append(sheet.text(first) if named else everywhere)
         if not others:
             return _respelled(texts)
         parts = pd.DataFrame({first: _respelled(texts), **{n: self.categories(n) for n in others}})

@@ -61,7 +61,7 @@ def named_as_date(column: str) -> bool:
 
 def day(moment: np.datetime64) -> str:
     """A date as text, with its time only if it has one."""
-    return str(np.datetime64(moment, "s")).removesuffix("T00:00:00")
+    return str(moment.astype("datetime64[s]")).removesuffix("T00:00:00")
 
 
 def weekday(moments: np.ndarray) -> np.ndarray:

@@ -5,66 +5,79 @@ import pandas as pd
 
 from ptotransfer.errors import InputError, option
 from ptotransfer.tables.assembly import in_labeled_domain, value_text
-from ptotransfer.tables.columns import DOMAIN, locate
+from ptotransfer.tables.columns import DOMAIN, RESERVED, locate
 from ptotransfer.tables.dates import day
 from ptotransfer.tables.limits import MAX_ROWS
-from ptotransfer.tables.names import listing, quoted
+from ptotransfer.tables.names import listing
+from ptotransfer.tables.spacing import Spacing
 from ptotransfer.tables.table import Layout
 
 
 def mend_labels(rows: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:
     """The rows, clipped and filled in as the layout says. Missing periods get a note either way."""
     if layout.clip_negative and (negative := rows[list(layout.labels)].to_numpy() < 0).any():
-        first = locate(rows, negative.any(axis=1))
-        notes.append(
-            f"Negative labels count as 0: {negative.sum():,} in all, the first at {first}."
-        )
+        count, first = negative.sum(), locate(rows, negative.any(axis=1))
+        notes.append(f"Negative labels count as 0: {count:,} in all, the first at {first}.")
         rows = rows.assign(**{name: rows[name].clip(lower=0) for name in layout.labels})
-    fill, date, spacing = layout.fill_missing, str(layout.date), layout.spacing
-    by_date = not layout.long or (layout.instance == (date,) and layout.item)
-    if date not in rows or spacing is None or not by_date:
-        if fill is None:
+    by_date = not layout.long or (layout.instance == (layout.date,) and layout.item)
+    if layout.date in rows and layout.spacing and by_date:
+        if (absent := _absent(rows, layout, layout.spacing)).empty:
             return rows
+        if layout.fill_missing is not None:
+            return _filled(rows, absent, layout, notes)
+        notes += _counted(rows, absent, layout, layout.spacing)
+    elif layout.fill_missing is not None:
         raise InputError(
             f"{option('fill_missing')} needs evenly spaced dates and, in a long table, named items "
             "whose instance is the date.",
             argument="fill_missing",
-            remedy=f"Name the dates with {option('date')}, or their period with "
-            f"{option('spacing')}.",
+            remedy=f"Name the dates with {option('date')}, or the period with {option('spacing')}.",
         )
-    absent = _absent(rows if fill is not None else rows[[DOMAIN, date, *layout.labels]], layout)
-    if fill is None and spacing.unit != "month":  # An hour of the week that none has is closed.
-        absent = absent[
-            np.isin(_hour_of_week(absent[date]), _hour_of_week(rows[date]), kind="table")
-        ]
+    return rows
+
+
+def _counted(
+    rows: pd.DataFrame, absent: pd.DataFrame, layout: Layout, spacing: Spacing
+) -> list[str]:
+    """A note on the absent rows. A weekday or an hour that no domain has is closed, not missing."""
+    if spacing.unit != "month":
+        hours = pd.concat([absent[layout.date], rows[layout.date]]).to_numpy("M8[h]").astype(int)
+        lacking, present = np.split(hours % (7 * 24), [len(absent)])
+        absent = absent[np.isin(lacking, present)]
     if absent.empty:
-        return rows
-    example = f"{value_text(absent[date].iloc[0])} for {layout.domain_word} "
-    example += quoted(absent[DOMAIN].iloc[0])
-    if fill is None:
-        count = f"{len(absent):,} periods have" if len(absent) > 1 else "1 period has"
-        notes.append(
-            f"{count} no row, such as {example}. If no row means that nothing was sold, pass "
-            f"{option('fill_missing', 0)}."
-        )
-        return rows
-    given = dict.fromkeys(layout.labels, float(fill)) | dict.fromkeys(layout.sold_out, 0.0)
-    others = [n for n in rows if n not in (*given, date, layout.item) and not n.startswith(" ")]
-    copied = [name for name in others if not _infer(name, absent, rows, layout)]
-    taken = f" They take {listing(copied)} from the row before." if copied else ""
-    notes.append(
-        f"Missing rows count as {fill:g}: {len(absent):,} in all, such as {example}.{taken}"
-    )
+        return []
+    count = f"{len(absent):,} periods have" if len(absent) > 1 else "1 period has"
+    remedy = f"If no row means that nothing was sold, pass {option('fill_missing', 0)}."
+    return [f"{count} no row, such as {_example(absent, layout)}. {remedy}"]
+
+
+def _filled(
+    rows: pd.DataFrame, absent: pd.DataFrame, layout: Layout, notes: list[str]
+) -> pd.DataFrame:
+    """The rows, and the absent ones with the label that the layout gives them."""
+    label = float(layout.fill_missing or 0)
+    given = dict.fromkeys(layout.labels, label) | dict.fromkeys(layout.sold_out, 0.0)
+    others = [name for name in rows if name not in (*given, layout.date, layout.item, *RESERVED)]
+    note = f"Missing rows count as {label:g}: {len(absent):,} in all, such as "
+    note += f"{_example(absent, layout)}."
+    if copied := [name for name in others if not _infer(name, absent, rows, layout)]:
+        note += f" They take {listing(copied)} from the row before."
+    notes.append(note)
     return pd.concat([rows, absent.assign(**given)], ignore_index=True)
 
 
-def _absent(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+def _example(rows: pd.DataFrame, layout: Layout) -> str:
+    first = rows.iloc[0]
+    return f"{value_text(first[layout.date])} for {layout.describe_domain(first[DOMAIN])}"
+
+
+def _absent(rows: pd.DataFrame, layout: Layout, spacing: Spacing) -> pd.DataFrame:
     """For each missing period, a copy of the row before it, with its own date and item."""
-    date, spacing, filling = layout.date, layout.spacing, layout.fill_missing is not None
-    assert spacing is not None
-    item = layout.item if layout.item in rows else None
+    date, filling = layout.date, layout.fill_missing is not None
+    item = layout.item if filling else None
     keys = list(filter(None, (DOMAIN, date, item)))
-    rows = rows[in_labeled_domain(rows, layout) & rows[keys].notna().all(axis=1)]
+    usable = in_labeled_domain(rows, layout) & np.all([rows[key].notna() for key in keys], axis=0)
+    rows = (rows if filling else rows[keys])[usable]
     if rows.empty:
         return rows
     dates, domain = rows[date].to_numpy(), pd.factorize(rows[DOMAIN], sort=True)[0]
@@ -114,7 +127,3 @@ def _infer(name: str, absent: pd.DataFrame, rows: pd.DataFrame, layout: Layout) 
             absent[name] = found.fillna(absent[name])
             return bool(found.notna().all())
     return False
-
-
-def _hour_of_week(dates: pd.Series) -> np.ndarray:
-    return np.asarray(dates.to_numpy("datetime64[h]").astype(np.int64) % (7 * 24))

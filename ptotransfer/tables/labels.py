@@ -10,8 +10,13 @@ from ptotransfer.tables.names import listing
 from ptotransfer.tables.table import Table
 
 
-def check_labels(table: Table, problem: DecisionProblem, *, scale_labels: bool = False) -> None:
-    """Refuse labels or a context that cannot be the problem's, naming the file's line."""
+def check_labels(
+    table: Table, problem: DecisionProblem, *, scale_labels: bool = False, trained: bool = False
+) -> None:
+    """Refuse labels or a context that cannot be the problem's, naming the file's line.
+
+    With `trained`, the rows came after training, which has settled the options for reading them.
+    """
     if isinstance(problem, TopK) and (items := np.prod(table.layout.label_shape)) <= problem.k:
         raise InputError(
             f"TopK has no choice to make: k is {problem.k}, and the items number {items}.",
@@ -19,55 +24,40 @@ def check_labels(table: Table, problem: DecisionProblem, *, scale_labels: bool =
             remedy="Give one label column for each item, or group a long table's rows with "
             f"{option('instance')}.",
         )
-    table, columns = (
-        table if table.labeled else table.take(table.has_labels),
-        listing(table.layout.labels),
-    )
-
-    def refusal(labels: np.ndarray) -> InputError | None:
-        try:
-            problem.check_labels(torch.tensor(labels), f"The labels in {columns}")
-        except InputError as error:
-            return error
-        return None
-
+    table = table if table.labeled else table.take(table.has_labels)
     if not len(table):
-        return None
-    if (error := refusal(table.labels)) is None:
-        if scale_labels and refusal(2 * table.labels[:1]):
-            name = type(problem).__name__
-            raise InputError(f"{name}'s labels cannot take {option('scale_labels')}.")
-        return _check_context(table, problem)
+        return
+    if error := _refusal(table, table.labels, problem):
+        raise _located(error, table, problem, "train again with" if trained else "pass")
+    if scale_labels and _refusal(table, 2 * table.labels[:1], problem):
+        raise InputError(f"{type(problem).__name__}'s labels cannot take {option('scale_labels')}.")
+    for values in table.context.values():  # A fault would be in the least or the greatest.
+        extremes = table.take(np.unravel_index([values.argmin(), values.argmax()], values.shape)[0])
+        with extremes.locating_errors():
+            problem.regret(extremes.labels, extremes.labels, context=extremes.context)
+
+
+def _refusal(table: Table, labels: np.ndarray, problem: DecisionProblem) -> InputError | None:
+    try:
+        problem.check_labels(torch.tensor(labels), f"The labels in {listing(table.layout.labels)}")
+    except InputError as error:
+        return error
+    return None
+
+
+def _located(error: InputError, table: Table, problem: DecisionProblem, use: str) -> InputError:
+    """The problem's refusal, with its line, and with the option that mends it."""
     if error.row is None:
-        remedy = f"Give each value a column in {option('labels')}; name a grid's like cost[0,0]."
-        raise InputError(str(error), argument="labels", remedy=remedy)
-    place, remedy = table.locate(error.row), error.remedy
-    if (count := np.sum(table.labels < 0)) and not refusal(np.maximum(table.labels, 0)):
+        hint = f"Give each value a column in {option('labels')}; name a grid's like cost[0,0]."
+        return InputError(str(error), argument="labels", remedy=hint)
+    place, remedy, labels = table.locate(error.row), error.remedy, table.labels
+    if (count := np.sum(labels < 0)) and not _refusal(table, np.maximum(labels, 0), problem):
         if table.layout.long:
-            place = table.locate((error.row, int(table.labels[error.row].argmin())))
+            place = table.locate((error.row, int(labels[error.row].argmin())))
         remedy = (
             f"The table has {count:,} negative {'values' if count > 1 else 'value'}. If returns "
-            f"cause that, pass {option('clip_negative', True)} to count each as 0."
+            f"cause that, {use} {option('clip_negative', True)} to count each as 0."
         )
-    place = f"{place}, column {columns}"
-    raise InputError(
-        f"the instance there {error.fault}", argument="labels", place=place, remedy=remedy
-    )
-
-
-def _check_context(table: Table, problem: DecisionProblem) -> None:
-    """Solve the instances with each entry's least and greatest value, where a fault would be."""
-    entries = [values.reshape(len(table), -1) for values in table.context.values()]
-    rows = sorted(
-        {int(at(each)) // each.shape[1] for each in entries for at in (np.argmin, np.argmax)}
-    )
-    if not rows:
-        return
-    part = table.take(np.array(rows))
-    try:
-        problem.regret(part.labels, part.labels, context=part.context)
-    except InputError as error:
-        if error.row is None:
-            raise
-        fault, place = f"the instance there {error.fault}", part.locate(error.row)
-        raise InputError(fault, argument="context", place=place, remedy=error.remedy) from None
+    place += f", column {listing(table.layout.labels)}"
+    fault = f"the instance there {error.fault}"
+    return InputError(fault, argument="labels", place=place, remedy=remedy)

@@ -208,12 +208,10 @@ def _open(
     """The sheets, in the training table's time zone. Only its numbers tell the decimal mark."""
     layout, file = encoding.layout, file or FileOptions()
     file, label = replace(file, timezone=file.timezone or layout.timezone), layout.labels[0]
-    sheets = [
-        melt(each, label, str(layout.date), file.date_format)
-        if melting and label not in each
-        else each
-        for each in read_sheets(data, (*_needed(encoding), *layout.keys, *layout.labels), file)
-    ]
+    sheets = read_sheets(data, (*_needed(encoding), *layout.keys, *layout.labels), file)
+    if melting:
+        date = str(layout.date)
+        sheets = [s if label in s else melt(s, label, date, file.date_format) for s in sheets]
     numbers = [each.column for each in encoding.encoders if each.kind == "number"]
     keys = set(map(column_key, (*numbers, *layout.labels, *layout.context_columns)))
     return Sheets(sheets, file, {key for sheet in sheets for key in sheet.names} - keys)
@@ -316,9 +314,7 @@ def _typed_rows(
             remedy = "The model decides for all items together, so add those rows."
             raise InputError(fault, remedy=remedy)
     names = rows[DOMAIN].cat.categories
-    spelled = {
-        n: targets[at] for n, at in zip(names, positions(targets, names), strict=True) if at >= 0
-    }
+    spelled = {names[at]: targets[i] for i, at in enumerate(positions(names, targets)) if at >= 0}
     return rows.assign(**{DOMAIN: rows[DOMAIN].cat.rename_categories(spelled)})
 
 

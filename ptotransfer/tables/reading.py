@@ -68,14 +68,13 @@ def _read_rows(
     given = _read_sheets(data, spec)
     notes += [note for sheet in given for note in sheet.notes]
     names = list({k: n for sheet in reversed(given) for k, n in sheet.names.items()}.values())
-    tested = [find_column(condition.column, names) for condition in conditions]
+    tested = {find_column(each.column, names): each.relation for each in conditions}
     roles: dict[str, Any] = {r: find_columns(getattr(spec, r), names) for r in _COLUMN_LISTS}
+    roles |= {r: find_column(name, names) for r in ("date", "item") if (name := getattr(spec, r))}
     spec = replace(spec, **roles, where=tuple(map(str, conditions)))
     layout = _layout(names, spec)
     _check_roles(layout, spec.features)
-    codes = [
-        name for name, each in zip(tested, conditions, strict=True) if each.relation[0] in "=!"
-    ]
+    codes = [name for name, relation in tested.items() if relation in ("=", "!=")]
     sheets = Sheets(given, spec.file, (*layout.keys, *spec.categories, *spec.ignore, *codes))
     for condition in conditions:
         sheets = condition.apply(sheets)
@@ -109,10 +108,8 @@ def _layout(names: list[str], spec: TableSpec) -> Layout:
         argument, _, wanted = entry.rpartition("=")  # underage=margin, capacity or a,b
         for name in find_columns([wanted], names):
             context.append((argument.strip() or column_key(name).partition("[")[0], name))
-    date, item = (name and find_column(name, names) for name in (spec.date, spec.item))
-    roles = {field.name: getattr(spec, field.name) for field in fields(Roles)}
     return Layout(
-        **roles | {"date": date, "item": item},
+        **{field.name: getattr(spec, field.name) for field in fields(Roles)},
         label_shape=() if spec.instance else shape_of(spec.labels),
         domain_columns=spec.domain,
         context=tuple(context),

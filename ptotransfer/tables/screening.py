@@ -118,7 +118,7 @@ def _kinds_of_row(table: Table) -> dict[str, np.ndarray]:
     if table.dates is None:
         categories = (c for c in table.columns if c.kind == "category" and c.values.ndim == 1)
         return {c.name: np.array(c.levels, dtype=object)[c.values] for c in categories}
-    spacing, kinds = table.spacing, {}
+    spacing, kinds = table.layout.spacing, {}
     if spacing is not None and spacing.seconds < 7 * 86_400:
         kinds["weekday"] = np.array(WEEKDAYS)[weekday(table.dates)]
     if spacing is not None and spacing.unit == "second":
@@ -129,7 +129,7 @@ def _kinds_of_row(table: Table) -> dict[str, np.ndarray]:
 
 def _before_opening(own: Table, sources: Table | None) -> np.ndarray:
     assert own.dates is not None
-    sold = own.labels.reshape(len(own), -1).any(axis=1)
+    sold = np.asarray(own.labels.reshape(len(own), -1).any(axis=1))
     if not sold.any():
         return sold
     leading = own.dates < own.dates[sold].min()

@@ -106,8 +106,8 @@ class Sheet:
         """Which rows have a value in a column of numbers or dates."""
         if self[name].dtype.kind in "biufM":
             return np.asarray(self[name].notna())
-        text = self.text(name)
-        return np.array([cell.lower() not in MISSING for cell in text.categories.array])[text.codes]
+        cells = (text := self.text(name)).categories.tolist()
+        return np.array([cell.lower() not in MISSING for cell in cells])[text.codes]
 
     def take(self, keep: np.ndarray) -> "Sheet":
         """The rows where `keep` is true."""

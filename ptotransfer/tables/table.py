@@ -1,7 +1,8 @@
 """A table of instances, each with its domain, its date and its place in a file."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, is_dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -183,11 +184,6 @@ class Table:
         for note in self.notes if notes is None else notes:
             warnings.warn(note, stacklevel=3)
 
-    @property
-    def spacing(self) -> Spacing | None:
-        """What one row covers, if the dates are evenly spaced."""
-        return self.layout.spacing
-
     @cached_property
     def domains(self) -> tuple[str, ...]:
         """The names of the domains that have instances, in natural order."""
@@ -320,25 +316,35 @@ class Table:
         """Where an instance starts, or one of its items is, such as `sales.csv, line 7`."""
         return f"{self.files.levels[np.min(self.files.values[at])]} {np.min(self.lines[at])}"
 
-    def describe_domain(self, name: str) -> str:
-        """Such as `store '17'`."""
-        return f"{self.layout.domain or 'domain'} {quoted(name)}"
+    @contextmanager
+    def locating_errors(self) -> Iterator[None]:
+        """Have an error about one of these instances name its place in the user's file."""
+        try:
+            yield
+        except InputError as error:
+            if error.row is None or error.row >= len(self):
+                raise
+            raise InputError(
+                f"the instance there {error.fault}",
+                argument=error.argument,
+                place=self.locate(error.row),
+                remedy=error.remedy,
+            ) from error
 
 
 def restored(hint: Any, value: Any) -> Any:
-    """A value of JSON as the type or dataclass that `hint` names; or a TypeError or KeyError."""
+    """A value of JSON as the type or dataclass that `hint` names. Raises if it is not one."""
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is UnionType:  # X | None
         return None if value is None else restored(arguments[0], value)
     if isinstance(hint, type) and is_dataclass(hint):
-        return hint(
-            **{name: restored(of, value[name]) for name, of in get_type_hints(hint).items()}
-        )
+        types = get_type_hints(hint)
+        return hint(**{name: restored(types[name], value[name]) for name in types})
     if origin is tuple and isinstance(value, list):
-        if ... in arguments or len(value) == len(arguments):
-            return tuple(restored(arguments[0], each) for each in value)
-    elif (origin is Literal and value in arguments) or (
-        origin is None and isinstance(value, int | float if hint is float else hint)
-    ):
+        hints = arguments[:1] * len(value) if ... in arguments else arguments
+        return tuple(restored(*pair) for pair in zip(hints, value, strict=True))
+    if origin is Literal and value in arguments:
+        return value
+    if origin is None and isinstance(value, int | float if hint is float else hint):
         return value
     raise TypeError(f"{value!r:.60} is not {hint}")

@@ -172,7 +172,7 @@ def test_a_slip_in_the_history_is_named(linear):
     typed = ONE.assign(demand=ONE["demand"].where(ONE["date"] != "2024-04-26", 1500))
     with pytest.warns(UserWarning, match="1500 is far above"):
         orders(linear, ONE, history=typed)
-    with pytest.raises(pto.InputError, match=r"history: 1\. .*clip_negative=True"):
+    with pytest.raises(pto.InputError, match=r"1 negative value\. .*again with clip_negative"):
         orders(linear, ONE, history=typed.replace({"demand": {1500: -3}}))
 
 

@@ -109,7 +109,7 @@ def test_a_code_has_no_say_in_the_decimal_mark(command):
     assert "Pass --decimal" in error_of(command, "--ignore code" if command in TRAINING else "")
 
 
-@pytest.mark.parametrize("command", [*TRAINING, "drift"])
+@pytest.mark.parametrize("command", [*TRAINING, "history", "drift"])
 def test_negative_sales_are_counted_and_their_flag_is_named(command):
     save(FRAME.assign(demand=FRAME.demand.mask(FRAME.index.isin([72, 74, 75]), -2)))
     assert "t.csv, line 74" in (error := error_of(command))
@@ -130,7 +130,7 @@ def test_what_is_doubtful_in_a_table_is_named(command):
     assert "t.csv, line 71: 5000 on 2024-03-01 may be mistyped" in said
 
 
-@pytest.mark.parametrize("command", ["drift"])
+@pytest.mark.parametrize("command", ["history", "drift"])
 def test_a_slip_in_later_sales_is_named(command):
     save(FRAME.assign(demand=FRAME.demand.mask(FRAME.index == 71, 5000)))
     assert "t.csv, line 73: 5000 " in warnings_of(command)

@@ -38,7 +38,8 @@ def test_ordinary_demand_loses_almost_no_row():
     rng = np.random.default_rng(0)
     draws = [WEEK * rng.lognormal(0, 0.3, 28) for _ in range(30)]
     draws += [rng.poisson(0.4, 28) for _ in range(30)]
-    assert sum(not screen(store(demand)).keep.all() for demand in draws) <= 1
+    stores = store(np.concatenate(draws), np.arange(60).repeat(28), np.tile(DATES, 60)).by_domain()
+    assert sum(not screen(own).keep.all() for own in stores.values()) <= 1
 
 
 def test_zeros_before_opening():

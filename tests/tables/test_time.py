@@ -57,9 +57,9 @@ def test_a_weekly_target_among_daily_sources_needs_a_word():
 
 def test_sparse_daily_rows_are_daily():
     frame = FRAME[(FRAME.store != "17") | FRAME.date.dt.day.isin([2, 4, 8])]
-    assert str(read_sales(frame).spacing) == "day"
+    assert str(read_sales(frame).layout.spacing) == "day"
     a_month_apart = pd.DataFrame({"date": ["2024-01-05", "2024-02-05"], "store": "x", "demand": 1})
-    assert str(read_sales([PLAIN, a_month_apart]).spacing) == "day"
+    assert str(read_sales([PLAIN, a_month_apart]).layout.spacing) == "day"
 
 
 def test_new_rows_at_another_spacing():

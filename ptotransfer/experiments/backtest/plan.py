@@ -113,7 +113,7 @@ class Plan:
         With a lead time, the first few were ordered before the cut, and so before the last
         training labels were known.
         """
-        after, spacing = self.after(table, cut), table.spacing
+        after, spacing = self.after(table, cut), table.layout.spacing
         if self.lead_time is None or spacing is None or table.dates is None:
             return after
         last = table.dates[table.dates < np.datetime64(cut)].max()

@@ -186,7 +186,7 @@ def _orders(scorer: CaseScorer) -> ExampleOrders:
     assert dates is not None
     shown = {name: scorer.decisions.get(name) for name in ("transfer", *PLAIN)}
     return ExampleOrders(
-        scorer.tested.describe_domain(scorer.case.target),
+        scorer.tested.layout.describe_domain(scorer.case.target),
         dates,
         scorer.rows.labels,
         {name: orders for name, orders in shown.items() if orders is not None},

@@ -119,7 +119,7 @@ class CaseScorer:
             return {}
         if self.history is not None:
             known = known.extended(Series.of(self.history, self.prepared.encoding))
-        dates, spacing = self.tested.dates, self.tested.spacing
+        dates, spacing = self.tested.dates, self.tested.layout.spacing
         assert dates is not None
         assert spacing is not None
         context = self.rows.context or None

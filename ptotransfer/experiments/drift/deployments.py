@@ -56,7 +56,7 @@ def bundle_deployment(bundle: Bundle, options: TableOptions, history: Any) -> De
 
     def read(data: Any, dates: Any, _: Period | None) -> Period:
         table = _read_table(data, dates, bundle.encoding, options, bundle.targets)
-        check_labels(table, bundle.problem)
+        check_labels(table, bundle.problem, trained=True)
 
         def decide(numbers: np.ndarray, features: Tensor) -> ModelOutputs:
             found = contents.decide(table.take(numbers), features=features.numpy(), history=recent)
@@ -87,7 +87,7 @@ def checkpoint_deployment(
 
     def read(data: Any, dates: Any, _: Period | None) -> Period:
         table = _read_table(data, dates, encoding, options, ())
-        check_labels(table, module.problem)
+        check_labels(table, module.problem, trained=True)
         scales = _label_scales(table, state.get("label_scales", {}))
         context = {name: torch.tensor(values) for name, values in table.context.items()}
         shape = encoding.layout.label_shape

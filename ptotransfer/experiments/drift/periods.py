@@ -105,7 +105,7 @@ def table_period(table: Table, encoding: Encoding, decide: Decide) -> Period:
         {name: FeatureColumn(-1, span) for name, span in encoding.spans.items()},
         {column.name: column.values for column in table.columns if column.kind == "number"},
         pd.Categorical.from_codes(
-            table.domain.values, pd.Index([*map(table.describe_domain, table.domain.levels)])
+            table.domain.values, pd.Index([*map(table.layout.describe_domain, table.domain.levels)])
         ),
     ).in_order()
 

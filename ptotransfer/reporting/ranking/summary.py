@@ -29,7 +29,7 @@ def ranking_data(found: DomainRanking) -> dict[str, Any]:
 
 def domain_name(found: DomainRanking, domain: str) -> str:
     """Such as `store '17'`."""
-    return found.domains.tables[domain].describe_domain(domain)
+    return found.domains.tables[domain].layout.describe_domain(domain)
 
 
 def verdict(found: DomainRanking) -> str:

@@ -49,7 +49,7 @@ def _repeated_headers(sheet: Sheet) -> Iterator[tuple[int, str]]:
     for key in sheet.names:
         if same.any():
             text = sheet.text(key)
-            same &= text.isin([c for c in text.categories if column_key(c) == key])
+            same &= text.isin([c for c in text.categories.tolist() if column_key(c) == key])
     yield from ((int(row), "repeats the header") for row in np.flatnonzero(same))
 
 
