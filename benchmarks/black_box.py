@@ -2,8 +2,8 @@
 
 The data is generated: labels are a sixth power of five features, with noise, as in Elmachtoub and
 Grigas (2022). Each problem shows the loss nothing but ``solve`` and ``objective``. The baseline is
-the exact least-squares fit, and the figure is the mean regret on 1,000 new rows. The loss starts
-from random weights and needs its 100 epochs: after 30 it is still behind on the first problem.
+the exact least-squares fit, and the figure is the mean regret on 1,000 new rows. The loss's
+defaults and the number of epochs were chosen on other seeds, from 100 up.
 """
 
 import torch
@@ -55,10 +55,10 @@ def regrets(problem: pto.DecisionProblem, seed: int, epochs: int) -> tuple[float
     means = ((features @ mixing / 5**0.5 + 3) ** 6 + 1) / 3.5**6
     labels = means * (0.5 + torch.rand(1500, _LABELS))
     model, loss = torch.nn.Linear(5, _LABELS), make_loss("sfge", problem, seed=seed)
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
     optimal = problem.solve(labels[:500])
     for _ in range(epochs):
-        for rows in torch.randperm(500).split(32):
+        for rows in torch.randperm(500).split(64):
             optimizer.zero_grad()
             loss(model(features[rows]), labels[rows], optimal=optimal[rows]).mean().backward()
             optimizer.step()

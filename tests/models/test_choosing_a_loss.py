@@ -164,7 +164,7 @@ def test_spo_plus_with_a_context_is_that_of_each_rows_own_problem():
 def test_sfge_is_the_smoothed_regret_and_its_gradient():
     # The wrong item, which costs 2, is chosen unless the noise makes up its lead of 1.
     predictions, labels = torch.tensor([[1.0, 0.0]]), torch.tensor([[-1.0, 1.0]])
-    sigma = 0.5 * ((torch.tensor([4.0, 1.0]) + 2.5) / 2).sqrt()
+    sigma = 0.5 * (torch.tensor([2.0, 1.0]) + 1.5) / 2
     gap = torch.distributions.Normal(0, sigma.norm())
     loss = make_loss("sfge", pto.TopK(), n_samples=40_000, seed=0)
     regret = 2 * gap.cdf(torch.tensor(1)).item()

@@ -29,7 +29,7 @@ class ScoreFunction(Loss):
     Args:
         problem: Any problem.
         n_samples: How many noisy predictions are solved for each instance. It is made even.
-        sigma: The noise's deviation, as a multiple of the predictions' root mean squared error.
+        sigma: The noise's deviation, as a multiple of the predictions' mean absolute error.
         seed: Seed of the noise. By default it is torch's, as set by ``seed_everything``.
     """
 
@@ -38,7 +38,7 @@ class ScoreFunction(Loss):
     def __init__(
         self,
         problem: DecisionProblem,
-        n_samples: int = 8,
+        n_samples: int = 16,
         sigma: float = 0.5,
         seed: int | None = None,
     ) -> None:
@@ -63,10 +63,10 @@ class ScoreFunction(Loss):
         with torch.no_grad():
             noise = torch.randn(self.pairs, *labels.shape, generator=generator, device="cpu")
             noise = moved_like(torch.cat([noise, -noise]), predictions)
-            errors = (predictions - labels).square()
             # Half a column's own error, and half all columns', so that none is left without noise.
-            variance = (errors.mean(dim=0) + errors.mean()) / 2
-            deviation = self.sigma * variance.sqrt().clamp(min=1e-12)
+            # Squared errors would let a few large labels drown all other rows in noise.
+            errors = (predictions - labels).abs()
+            deviation = self.sigma * ((errors.mean(dim=0) + errors.mean()) / 2).clamp(min=1e-12)
             guesses = _like_labels(predictions + deviation * noise, predictions, labels)
             regrets = self._regrets(guesses, labels, context, optimal).to(predictions.dtype)
             slopes = torch.einsum("sn,sn...->n...", regrets, noise) / (len(noise) * deviation)
