@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from ptotransfer.learners.base import Rows
 from ptotransfer.learners.default_network import DefaultNetwork
 from ptotransfer.models.isolation import own_randomness
-from ptotransfer.models.losses.mse import squared_error
+from ptotransfer.models.losses.direct import squared_error
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.training.data.base import Split, SplitDataModule
 from ptotransfer.training.data.instances import InstancesDataModule

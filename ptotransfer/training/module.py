@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from ptotransfer.arrays import as_float, as_tensor, check_finite, moved
 from ptotransfer.errors import ConvergenceError, InputError, check_number
 from ptotransfer.models.losses import Loss, as_loss, call_loss, loss_name
-from ptotransfer.models.losses.mse import SquaredError, squared_error
+from ptotransfer.models.losses.direct import SquaredError, squared_error
 from ptotransfer.models.predictors import BestOf, with_each_start
 from ptotransfer.problems.base import DecisionProblem, check_same_shape, decision_degree
 from ptotransfer.specs import Spec, class_path

@@ -11,7 +11,7 @@ from ptotransfer.arrays import moved
 from ptotransfer.distance.sample import Sample
 from ptotransfer.errors import InputError, numbered
 from ptotransfer.instances import Context
-from ptotransfer.models.losses.mse import squared_error
+from ptotransfer.models.losses.direct import squared_error
 from ptotransfer.models.prediction import predict_labels
 from ptotransfer.problems.base import DecisionProblem, normalized_regret, regret_of
 from ptotransfer.training.data.base import Split, SplitDataModule

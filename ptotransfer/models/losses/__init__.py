@@ -10,12 +10,9 @@ from torch import Tensor, nn
 from ptotransfer.errors import InputError, naming, unknown_name
 from ptotransfer.instances import Context
 from ptotransfer.models.losses.base import Loss, choose_loss
-from ptotransfer.models.losses.mse import SquaredError
-from ptotransfer.models.losses.newsvendor import NewsvendorCost
+from ptotransfer.models.losses.direct import EntropicTopK, NewsvendorCost, Regret, SquaredError
 from ptotransfer.models.losses.pyepo import METHODS, PyEPOLoss
-from ptotransfer.models.losses.regret import Regret
 from ptotransfer.models.losses.sfge import ScoreFunction
-from ptotransfer.models.losses.topk import EntropicTopK
 from ptotransfer.problems.base import DecisionProblem
 
 LOSSES: dict[str, Callable[..., Loss]] = {
