@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from benchmarks.harness import Row, Usage, run_python
 
@@ -14,9 +16,9 @@ READ = """
 import sys, time
 from ptotransfer.tables.reading import read_table
 from ptotransfer.tables.spec import TableSpec
-start = time.perf_counter()
+start = time.process_time()
 table = read_table(sys.argv[1], TableSpec(labels="demand", domain="store"))
-print(time.perf_counter() - start, len(table))
+print(time.process_time() - start, len(table))
 """
 
 
@@ -31,11 +33,12 @@ def run(quick: bool) -> list[Row]:
 
 
 def measure(stores: int) -> Usage:
-    """A fresh process's time without imports, and its peak memory. One day in 50 is absent."""
+    """A fresh process's CPU time less imports, and its peak memory. One day in 50 is absent."""
     rng, rows = np.random.default_rng(0), stores * DAYS
+    days = pd.date_range("2022-01-01", periods=DAYS).strftime("%Y-%m-%d")
     frame = pd.DataFrame(
         {
-            "date": np.tile(pd.date_range("2022-01-01", periods=DAYS).strftime("%F"), stores),
+            "date": pd.Categorical.from_codes(np.arange(rows) % DAYS, days),
             "store": np.repeat(np.arange(stores), DAYS),
             "demand": rng.poisson(100, rows),
             "temperature": rng.normal(10, 8, rows).round(1),
@@ -45,7 +48,7 @@ def measure(stores: int) -> Usage:
         }
     )[rng.random(rows) > 0.02]
     with tempfile.TemporaryDirectory() as folder:
-        frame.to_csv(path := Path(folder, "sales.csv"), index=False)
+        csv.write_csv(pa.table(frame.reset_index(drop=True)), path := Path(folder, "sales.csv"))
         usage = run_python(["-c", READ, path])
     seconds, count = usage.output.split()
     assert int(count) == len(frame)

@@ -1,8 +1,10 @@
 """What every command's parser does: repeated flags, values, configs and the help."""
 
+import json
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -92,6 +94,25 @@ def test_a_config_gives_what_its_flags_would_and_typed_flags_win():
     changed = result("distance sales.csv --config job.yaml --problem.underage 9")
     assert changed == result(f"{flags} --target 17".replace("underage 4", "underage 9"))
     assert changed != result("distance --config job.yaml")
+
+
+@pytest.mark.parametrize(
+    "command", ["distance", "rank", "transfer", "backtest", "predict", "drift"]
+)
+def test_a_config_holds_every_flag_of_every_table_command(command):
+    new_parser = import_module(f"ptotransfer.cli.{command}")._parser
+    special = {"--weights": ["2", "1", "1"], "--checkpoint": None, "--config": None, "--help": None}
+    settings, words = {"files": "sales.csv"}, ["sales.csv"]
+    for flag, action in new_parser(command).flags.items():
+        values = special.get(flag, [next(iter(action.choices or "1"))][: action.nargs != 0])
+        if flag.startswith("--") and values is not None:
+            settings[flag[2:].replace("-", "_")] = values or True
+            words += [flag, *values]
+    Path("job.yaml").write_text(json.dumps(settings))
+    typed = vars(parse_arguments(new_parser(command), words))
+    read = vars(parse_arguments(new_parser(command), ["--config", "job.yaml"]))
+    assert read == typed | {"config": ["job.yaml"]}
+    assert len(typed) > 15
 
 
 def test_a_config_keeps_names_as_written_and_a_typed_file_replaces_its_own():
