@@ -53,7 +53,7 @@ def decide(
 
 
 def day_zero(library: pto.SourceLibrary, case: Case) -> Orders:
-    """Orders from no rows. The level given is the mean of the seen ones, 20% low and high in turn."""
+    """Orders from no rows, given the mean of the seen ones, 20% too low and too high in turn."""
     levels = case.seen.groupby("domain", sort=False)["demand"].mean()
     levels *= np.resize([1 - LEVEL_ERROR, 1 + LEVEL_ERROR], len(levels))
     models = [library.adapt(name=name, level=level) for name, level in levels.items()]
@@ -75,7 +75,7 @@ def as_linear(model: TableModel) -> TableModel:
 
 
 class Ablation:
-    """A library's forecaster with each member alone, without each, and with uniform source weights."""
+    """A forecaster with each member alone, without each, and with uniform source weights."""
 
     def __init__(self, library: pto.SourceLibrary) -> None:
         inner = library._library

@@ -1,7 +1,7 @@
 """Orders for new domains on five real panels, against what a forecaster would otherwise run.
 
-``python -m benchmarks.forecasting --panels FOLDER --output FOLDER`` keeps every order there, goes on
-from those that it finds, and draws the picture. ``docs/forecasting.md`` has the protocol.
+``python -m benchmarks.forecasting --panels FOLDER --output FOLDER`` keeps every order there, goes
+on from those that it finds, and draws the picture. ``docs/forecasting.md`` has the protocol.
 """
 
 import argparse
