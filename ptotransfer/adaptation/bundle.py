@@ -61,14 +61,16 @@ class Bundle:
 
     def __post_init__(self) -> None:
         """Make the contents agree with the other attributes, which a caller may have set."""
-        shared = {"problem": self.problem, "encoding": self.encoding, "form": self.form}
-        contents = self.contents or BundleContents(**shared, targets={})  # type: ignore[arg-type]
+        shared: dict[str, Any] = {"problem": self.problem, "encoding": self.encoding, "form": self.form}
+        contents = self.contents or BundleContents(**shared, targets={})
         learner, given = LinearLearner(self.problem, self.form), contents.targets.get(self.target)
         spread = given.linear.spread if given else None
         linear = TargetModel(learner, self.coefficients, self.label_scale, self.sources, spread)
         first = replace(given, linear=linear) if given else BundledTarget(self.strategy, linear)
         targets = {**contents.targets, self.target: first}
-        object.__setattr__(self, "contents", replace(contents, **shared, targets=targets))  # type: ignore[arg-type]
+        if contents.forecaster is not None:
+            shared["forecaster"] = replace(contents.forecaster, problem=self.problem)
+        object.__setattr__(self, "contents", replace(contents, **shared, targets=targets))
 
     @property
     def targets(self) -> tuple[str, ...]:
