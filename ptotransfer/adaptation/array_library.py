@@ -76,7 +76,7 @@ class ArrayLibrary:
                 'sources must name one or more datasets: {"north": (features, labels)}.',
                 argument="sources",
             )
-        self.settings, rows = settings, {}
+        self.settings, rows = settings, dict[str, Rows]()
         for name, source in sources.items():
             with naming(f"Source {name!r}"):
                 instances = read_learnable(source, settings.seed)
@@ -104,7 +104,7 @@ class ArrayLibrary:
             rows = rows.take(~stray)
         count, problem = 0 if rows is None else len(rows), self.settings.problem
         prior = hints.prior(self.sources, name, count)
-        shared = {
+        shared: dict[str, Any] = {
             "target": name,
             "learner": self.sources.learner.name,
             "problem": problem,
@@ -131,7 +131,7 @@ class ArrayLibrary:
                 check=Check(
                     {key: costs[folds == FOLDS - 1] for key, costs in selection.costs.items()}
                 ),
-                basis=prior and day_zero.OVERTAKEN,
+                basis=day_zero.OVERTAKEN if prior else None,
             )
         return ArrayModel(report.source_weights, report, model, self._example)
 

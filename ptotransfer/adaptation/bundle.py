@@ -61,7 +61,11 @@ class Bundle:
 
     def __post_init__(self) -> None:
         """Make the contents agree with the other attributes, which a caller may have set."""
-        shared: dict[str, Any] = {"problem": self.problem, "encoding": self.encoding, "form": self.form}
+        shared: dict[str, Any] = {
+            "problem": self.problem,
+            "encoding": self.encoding,
+            "form": self.form,
+        }
         contents = self.contents or BundleContents(**shared, targets={})
         learner, given = LinearLearner(self.problem, self.form), contents.targets.get(self.target)
         spread = given.linear.spread if given else None

@@ -43,7 +43,7 @@ Arrays = dict[str, np.ndarray]
 def write(path: str | Path, contents: BundleContents) -> None:
     """Write the file whole, or not at all."""
     models = contents.targets
-    first, arrays = next(iter(models.values())), {}
+    first, arrays = next(iter(models.values())), Arrays()
     other, forecaster = first.other, None
     learner = other and {"name": other.learner.name, "settings": other.learner.settings()}
     if any(model.strategy == FORECASTER for model in models.values()):
@@ -99,7 +99,7 @@ def checksum(content: dict[str, Any]) -> str:
 
 
 def _target_to_data(name: str, model: BundledTarget) -> tuple[dict[str, Any], Arrays]:
-    linear, other, arrays = model.linear, model.other, {}
+    linear, other, arrays = model.linear, model.other, Arrays()
     if spread := (other or linear).spread:
         arrays |= _prefixed("spread", vars(spread))
     if other:
@@ -196,7 +196,7 @@ def _target_from_data(
             raise ValueError("the known rows do not match the columns")
         if layout.spacing is None or np.isnat(until) or dates.ndim != 1 or np.isnat(dates).any():
             raise ValueError("the known rows have no dates")
-        known = Series(dates, **found)
+        known = Series(dates, found["features"], found["labels"], found.get("sold_out"))
     return BundledTarget(
         _typed(stored, "strategy", str),
         TargetModel(linear, coefficients, _scale(stored["label_scale"]), _shares(stored), spread),

@@ -140,6 +140,8 @@ class BundleContents:
             recent = Series.of(history, self.encoding)
             until = target.until if len(known) else recent.dates.min() - np.timedelta64(1, "s")
             known, spacing = known.extended(recent), self.encoding.layout.spacing
+            assert own.dates is not None
+            assert spacing is not None
             fitted = model.predict(known.features).reshape(len(known), -1)
             factors = track_level(known, fitted, until, own.dates, spacing, self.lead_time)
             predictions = predictions * factors.reshape(predictions.shape)
@@ -159,6 +161,7 @@ class BundleContents:
         assert self.forecaster is not None
         assert target.known is not None
         assert known is not None
+        assert own.dates is not None
         found = self.forecaster.forecast(
             known,
             own.dates,

@@ -17,6 +17,8 @@ from ptotransfer.problems.newsvendor import Newsvendor
 STRATEGY = "weighted"
 OVERTAKEN = "Its rows chose the sources and the level, so what else was said of it is not used."
 _ROWS = 20_000
+_DOUBT_OF_ONE = 2.0
+"""One or two sources cannot show how much domains differ in size, so their size says little."""
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,12 @@ class Hints:
         if rows >= FOLDS and not self.describe(target):
             return None
         labels = {name: each.labels.reshape(len(each), -1) for name, each in sources.rows.items()}
-        return target_prior(
+        prior = target_prior(
             labels, like=self.like, level=self.level, attributes=attributes, target=target
         )
+        if self.describe(target):
+            return prior
+        return replace(prior, doubt=float(np.hypot(prior.doubt, _DOUBT_OF_ONE / len(labels))))
 
 
 def as_names(names: object) -> list[str]:

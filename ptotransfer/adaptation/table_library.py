@@ -129,17 +129,16 @@ class TableLibrary:
         )
         forecasts = series is not None and self.forecasts
         learner = "boosted" if self.settings.name == "boosted" else self.sources.learner.name
-        if forecasts and learner == "linear":
-            learner = "boosted and linear"
+        if forecasts and self.settings.name == "auto":
+            learner = FORECASTER
         if len(own) < FOLDS:
             assert prior is not None
             model = day_zero.from_prior(self.sources, prior, rows)
-            target = bundled(
-                strategy=FORECASTER if forecasts else day_zero.STRATEGY,
-                **self._with_linear(model, lambda: day_zero.from_prior(self.linear, prior, rows)),
+            strategy = FORECASTER if forecasts else day_zero.STRATEGY
+            models = self._with_linear(model, lambda: day_zero.from_prior(self.linear, prior, rows))
+            return bundled(strategy, *models), report(
+                learner=learner, chosen=strategy, sources=model.sources, basis=prior.basis(len(own))
             )
-            chosen = {"learner": learner, "chosen": target.strategy, "sources": model.sources}
-            return target, report(**chosen, basis=prior.basis(len(own)))
 
         folds = assign_folds(len(own), own.dates, self.settings.seed)
         selection = select(self.sources, rows, folds, progress=self.settings.progress)
@@ -163,7 +162,10 @@ class TableLibrary:
         by_date = own.dates is not None and own.dates[last].min() > own.dates[~last].max()
         start = day(own.dates[last].min()) if own.dates is not None and by_date else None
         models = self._with_linear(model, lambda: self._linear_blend(rows))
-        return bundled(strategy=strategy, **models), report(
+        basis = None
+        if prior is not None:
+            basis = prior.basis(len(own)) if strategy == FORECASTER else day_zero.OVERTAKEN
+        return bundled(strategy, *models), report(
             learner=learner,
             chosen=strategy,
             sources=model.sources,
@@ -171,8 +173,7 @@ class TableLibrary:
             decisions=decisions,
             costs=costs,
             check=Check({each: values[last] for each, values in costs.items()}, start),
-            basis=prior
-            and (prior.basis(len(own)) if strategy == FORECASTER else day_zero.OVERTAKEN),
+            basis=basis,
         )
 
     def contents(self, targets: Mapping[str, BundledTarget]) -> BundleContents:
@@ -185,10 +186,9 @@ class TableLibrary:
 
     def _with_linear(
         self, model: TargetModel, linear: Callable[[], TargetModel]
-    ) -> dict[str, TargetModel]:
-        if self.sources is self.linear:
-            return {"linear": model}
-        return {"linear": linear(), "other": model}
+    ) -> tuple[TargetModel, TargetModel | None]:
+        """The linear model, and the other learner's if that made ``model``."""
+        return (model, None) if self.sources is self.linear else (linear(), model)
 
     def _linear_blend(self, rows: Rows) -> TargetModel:
         return blend(evidence_of(self.linear, rows))
@@ -301,11 +301,12 @@ def fit_forecaster(
     sources: Mapping[str, Series], prepared: Preparation, settings: LibrarySettings
 ) -> Forecaster:
     """The forecaster of these sources; under ``"auto"``, with the linear blend as a member."""
-    learner, shape = prepared.learner, prepared.encoding.layout.label_shape
+    learner, layout = prepared.learner, prepared.encoding.layout
+    assert layout.spacing is not None
     scaling = replace(settings, problem=learner.problem, scale_labels=True, progress=False)
 
     def rows_of(series: Series) -> Rows:
-        return Rows(series.features, series.labels.reshape(-1, *shape))
+        return Rows(series.features, series.labels.reshape(-1, *layout.label_shape))
 
     def linear_member(earlier: Mapping[str, Series]) -> Callable[[Series], Callable]:
         trained = scaling.train(
@@ -321,7 +322,7 @@ def fit_forecaster(
     return Forecaster.fit(
         sources,
         settings.problem,
-        prepared.encoding.layout.spacing,
+        layout.spacing,
         blend=linear_member if settings.name == "auto" else None,
         lead_time=settings.lead_time,
         seed=settings.seed,

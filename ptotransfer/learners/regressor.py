@@ -113,7 +113,7 @@ class RegressorLearner:
 
     def fine_tune(self, models: Sequence[Ensemble], shares: np.ndarray, rows: Rows) -> Ensemble:
         """The models' weighted mean, corrected by a line in that mean and the features."""
-        used = np.flatnonzero(shares)
+        used = np.flatnonzero(shares).tolist()
         blend = Ensemble(tuple(models[at].members[0]._replace(share=shares[at]) for at in used))
         inputs = self._step_inputs(self.predict(blend, rows.features), rows.features)
         return blend._replace(step=self._train_step(inputs, rows))

@@ -31,7 +31,7 @@ def describe_all(result: "Transfer") -> str:
     if len(result.reports) == 1:
         parts.append(describe(result.report))
     else:
-        parts.append(text.table(*targets_table(result), left=(0, 2, 3, 5)))
+        parts.append(text.table(*targets_table(result), left=(0, 2, 3, 6)))
         sentences = (overall(result), method(result.report), *shared_notes(result))
         parts += map(text.paragraph, filter(None, sentences))
     return "\n\n".join([*parts, *map(text.paragraph, failures(result))])
@@ -42,12 +42,12 @@ def describe(report: "Report") -> str:
     if not report.costs:
         sentences = (introduction(report), report.verdict, *report.notes)
         return "\n\n".join(map(text.paragraph, sentences))
-    sentences = (method(report), report.verdict, effects(report), choice(report), *report.notes)
+    findings = (method(report), report.verdict, effects(report), choice(report), *report.notes)
     return "\n\n".join(
         [
             text.paragraph(introduction(report)),
             text.table(*strategies_table(report), left=(0, 1)),
-            *map(text.paragraph, filter(None, sentences)),
+            *map(text.paragraph, filter(None, findings)),
         ]
     )
 

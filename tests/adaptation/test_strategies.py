@@ -42,7 +42,10 @@ def test_the_blend_heeds_both_the_ranking_and_the_validation(evidence):
 
 def test_of_very_many_sources_those_that_validate_best_are_ranked():
     sources = {str(level): around(level, 20, level) for level in (60, 20, 50, 22, 40, 24)}
-    found = evidence_of(TrainedSources(LEARNER.problem, LEARNER, sources, effort=Effort(5, 3, 100)), around(20, 12, 0))
+    found = evidence_of(
+        TrainedSources(LEARNER.problem, LEARNER, sources, effort=Effort(5, 3, 100)),
+        around(20, 12, 0),
+    )
     assert found.scores.sources == ("20", "22", "24")
     for name in ("blend", "weighted", "ranked_tuned", "validated_tuned"):
         assert next(iter(STRATEGIES[name](found).sources)) == "20"

@@ -83,7 +83,9 @@ class LinearLearner:
         cls, problem: DecisionProblem, settings: Mapping[str, Any], given: Any = None
     ) -> Self:
         """Undo :meth:`settings`."""
-        form = {k: tuple(v) if isinstance(v, list) else v for k, v in settings["form"].items()}
+        form: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in settings["form"].items()
+        }
         standard = None if settings["standard"] is None else np.array(settings["standard"], float)
         return cls(problem, LinearForm(**form), standard)
 
@@ -116,7 +118,7 @@ class LinearLearner:
 
             return Descent(self.problem, self.form, inputs, rows, prior).run()
         underage, overage = (
-            self.form.grouped(np.broadcast_to(cost, rows.labels.shape))
+            self.form.grouped(np.broadcast_to(np.asarray(cost), rows.labels.shape))
             for cost in (self.problem.underage, self.problem.overage)
         )
         repeated = rows.row_weights.repeat(inputs.shape[1] // len(rows))
