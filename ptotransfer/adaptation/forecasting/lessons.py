@@ -41,8 +41,9 @@ class Lessons:
         cls, panels: Sequence[Panel], settings: Settings, rng: np.random.Generator
     ) -> Self | None:
         """From one panel for each output. There are none if the sources never overlap in time."""
-        # More rows hold more to learn, and an episode costs more the longer its window.
-        rows, window = len(panels) * len(panels[0].periods), settings.calendar.window
+        # Up to a year a source, more rows hold more to learn. A longer window costs more.
+        lengths = np.diff(panels[0].starts).clip(max=max(settings.calendar.year, 366))
+        rows, window = len(panels) * lengths.sum(), settings.calendar.window
         episodes = int(min(60 * rows**0.5, 4 * rows, 16_000) * (56 / window) ** 0.6)
         stages = -(-max(episodes // _EPISODES_A_STAGE, _FOLDS) // len(panels))
         size, parts = max(episodes // (stages * len(panels)), 1), []

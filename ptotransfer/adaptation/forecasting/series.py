@@ -119,7 +119,7 @@ class Calendar:
         steps = spacing.periods(dates, _A_MONDAY)
         return cls(spacing, spacing.shift(dates[0], -steps)[0])
 
-    def periods(self, dates: np.ndarray) -> np.ndarray:
+    def periods(self, dates: np.ndarray | np.datetime64) -> np.ndarray:
         """Each date's period."""
         return self.spacing.periods(np.asarray(dates, dtype="datetime64[s]"), self.origin)
 
