@@ -87,7 +87,7 @@ def _rank_rows(
 
 
 def _spread_row(seed: int) -> Row:
-    """Generated shops whose weather varies more or less than the source's, under a curved demand."""
+    """Generated shops whose weather varies more or less than the source's. Demand is curved."""
     random = np.random.default_rng(seed)
 
     def shop(days: int, spread: float) -> pto.Instances:

@@ -74,6 +74,16 @@ class Sample(NamedTuple):
         return self._replace(instances=replace(self.instances, labels=labels, decisions=None))
 
 
+def on_cpu(rows: Instances) -> Instances:
+    """``rows`` with every array on the CPU, where they can be widened to float64."""
+    arrays: dict[str, Any] = {name: v for name, v in vars(rows).items() if torch.is_tensor(v)}
+    context = rows.context or {}
+    if all(values.is_cpu for values in (*arrays.values(), *context.values())):
+        return rows
+    arrays = {name: values.cpu() for name, values in arrays.items()}
+    return replace(rows, **arrays, context={name: v.cpu() for name, v in context.items()} or None)
+
+
 def scaled_rows(values: Tensor, factor: float | Tensor) -> Tensor:
     """``values (n, ...)`` in float64, times one number or ``n`` of them."""
     factors = torch.as_tensor(factor, dtype=torch.float64)
@@ -87,7 +97,7 @@ def with_labels(rows: Instances, labels: Any) -> Sample:
         return Sample(rows, numbers)
     values = partly_labelled(labels, len(rows))
     if (known := has_labels(values)).all():
-        return Sample(replace(rows, labels=labels), numbers)
+        return Sample(on_cpu(replace(rows, labels=labels)), numbers)
     some = values if known.any() else None
     return Sample(replace(rows, labels=None), numbers, None, some, column_names(labels))
 

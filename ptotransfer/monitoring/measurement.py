@@ -86,7 +86,7 @@ class Measurement:
         """The figures as plain data: NaN where one failed, ``None`` where it does not apply."""
         target, fixed, moving = self.target.instances, self.distance, self.model_distance
         regret = math.nan if self.regrets is None else float(_mean(self.regrets, target))
-        found = self.estimate or RegretEstimate(*[math.nan] * 5)
+        found = self.estimate or RegretEstimate(math.nan, math.nan, math.nan, math.nan, math.nan)
         estimate = {
             "estimated_regret": found.value,
             "estimated_low": found.low,

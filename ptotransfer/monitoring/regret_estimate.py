@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ptotransfer.arrays import Array
 from ptotransfer.distance.ground import check_is_instances
-from ptotransfer.distance.sample import has_labels, with_labels
+from ptotransfer.distance.sample import has_labels, on_cpu, with_labels
 from ptotransfer.errors import InputError, check_count, naming, numbered
 from ptotransfer.instances import Instances
 from ptotransfer.models.prediction import Model, check_is_model, predict_labels
@@ -105,9 +105,9 @@ def estimate_regret(
     check_is_instances(target, "target")
     check_is_model(predict)
     with naming("source"):
-        estimator = RegretEstimator(source.sample(max_instances, seed), problem, seed)
+        estimator = RegretEstimator(on_cpu(source.sample(max_instances, seed)), problem, seed)
     with naming("target"):
-        sample = with_labels(target, labels).aligned(source)
+        sample = with_labels(on_cpu(target), labels).aligned(source)
         target, known = sample.instances, sample.labels
         rows, target = _thinned(target, known, max_instances, seed)
         with numbered(rows):
@@ -192,7 +192,7 @@ class RegretEstimator:
             if known.any():
                 given = labels[known].reshape(-1, *self.labels.shape[1:])
                 rows = replace(target, masses=None).take(known)
-                with numbered(known.nonzero()[:, 0]):
+                with numbered(known.nonzero()[:, 0].tolist()):
                     labelled = _solved(replace(rows, labels=given), self.problem)
         return PreparedRows(target, self._describer.describe(target), known, labelled)
 
@@ -236,8 +236,9 @@ class RegretEstimator:
                 f"{uncovered:.0%} of the target is unlike every held-out row. The estimate is a "
                 "guess there, and the regret may be well above its interval."
             )
-        ends = (settled + each for each in (value, low, high))
-        return RegretEstimate(*ends, uncovered, errors.carrier.mean, int(known.sum()), tuple(notes))
+        value, low, high = (settled + each for each in (value, low, high))
+        mean, count = errors.carrier.mean, int(known.sum())
+        return RegretEstimate(value, low, high, uncovered, mean, count, tuple(notes))
 
     def _output_columns(
         self, described: Described, outputs: ModelOutputs, reduce: Callable[[Tensor], Tensor]
@@ -288,7 +289,7 @@ def _interval(value: float, variance: float, rows: int) -> tuple[float, float]:
 
 def _thinned(
     target: Instances, labels: Tensor | None, most: int, seed: int
-) -> tuple[np.ndarray, Instances]:
+) -> tuple[list[int], Instances]:
     """Every labelled row and at most ``most`` others, which take on the mass of the rest."""
     missing = np.ones(len(target), dtype=bool)
     if labels is not None:
@@ -296,5 +297,5 @@ def _thinned(
     masses, dropped = row_masses(target).numpy(force=True).copy(), np.flatnonzero(missing)
     dropped = np.random.default_rng(seed).permutation(dropped)[most:]
     masses[missing] *= missing.sum() / max(missing.sum() - len(dropped), 1)
-    rows = np.setdiff1d(np.arange(len(target)), dropped)
-    return rows, replace(target, masses=masses).take(rows)
+    rows = np.setdiff1d(np.arange(len(target)), dropped).tolist()
+    return rows, replace(target, masses=torch.from_numpy(masses)).take(rows)

@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset
 
 from ptotransfer.datasets.npz import read_arguments
-from ptotransfer.distance.sample import Sample, with_labels
+from ptotransfer.distance.sample import Sample, on_cpu, with_labels
 from ptotransfer.errors import InputError, naming, numbered
 from ptotransfer.instances import Instances
 from ptotransfer.models.isolation import generators_restored, own_randomness
@@ -158,7 +158,7 @@ class SourceReader:
             return data if len(rows) == len(data.instances) else data.take(rows)
         if isinstance(data, Instances):
             rows = drawn(len(data), self.limit, self.seed)
-            return Sample(_on_cpu(data if len(rows) == len(data) else data.take(rows)), rows)
+            return Sample(on_cpu(data if len(rows) == len(data) else data.take(rows)), rows)
         if _is_ours(data):
             return self._from_ours(data, split)
         if is_data_module(data):
@@ -289,7 +289,7 @@ def _from_arrays(arguments: Mapping[str, Any], partial: bool) -> Instances | Sam
     given = dict(arguments)
     labels = given.pop("labels", None) if partial else None
     rows = from_spec({"class_path": "Instances", "init_args": given}, Instances)
-    sample = with_labels(rows, labels)
+    sample = with_labels(on_cpu(rows) if partial else rows, labels)
     return sample.instances if sample.some_labels is None else sample
 
 
@@ -309,11 +309,6 @@ def _own_numbers(dataset: Any, keys: Sequence[Any]) -> Sequence[Any]:
     while isinstance(dataset, Subset):
         dataset, keys = dataset.dataset, [int(dataset.indices[key]) for key in keys]
     return keys
-
-
-def _on_cpu(instances: Instances) -> Instances:
-    arrays = {name: each.cpu() for name, each in vars(instances).items() if torch.is_tensor(each)}
-    return replace(instances, **arrays) if not instances.features.is_cpu else instances
 
 
 @contextmanager

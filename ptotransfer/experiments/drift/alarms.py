@@ -63,7 +63,7 @@ def judge_windows(
     with naming("The reference"):
         before = _Outcomes(reference, problem, length)
     tests = _Tests(before, _Outcomes(later, problem, length), length, rate, seed)
-    weighed = np.flatnonzero(tests.after.windows.shares())
+    weighed = np.flatnonzero(tests.after.windows.shares()).tolist()
     judged = tuple(tests.judge(k) for k in track(weighed, "Windows", enabled=progress))
     notes = []
     if (count := len(times) // length) < _MANY_BLOCKS:

@@ -153,8 +153,8 @@ def distribution_shifts(
     usual, seen = np.zeros(len(blocks)), np.zeros(len(windows))
     for k in range(reference.shape[-1]):
         before, after = (rows[..., k].reshape(len(rows), -1) for rows in (reference, later))
-        pooled = before.flatten()
-        pooled = pooled[:: max(1, len(pooled) // _MOST_VALUES) | 1].double().numpy()
+        step = max(1, before.numel() // _MOST_VALUES) | 1  # odd, so that it visits every item
+        pooled = before.flatten()[::step].double().numpy()
         cuts = [-np.inf, *np.unique(np.quantile(pooled, _CUTS)), np.inf]
         parts = [
             torch.stack([rows.double().clamp(*ends).mean(dim=1) for ends in pairwise(cuts)], dim=1)

@@ -155,7 +155,7 @@ def _deciding(
     """What runs ``model`` on some rows. ``scales (n,)`` give its labels their units back."""
 
     def decide(numbers: np.ndarray, features: Tensor) -> ModelOutputs:
-        with numbered(numbers):
+        with numbered(numbers.tolist()):
             predictions = predict_labels(model, features, shape)
             if scales is not None:
                 predictions = scaled_rows(predictions, scales[numbers])

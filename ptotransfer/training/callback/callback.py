@@ -113,7 +113,9 @@ class DecisionDistanceCallback(lightning.pytorch.Callback, pytorch_lightning.Cal
 
     def __getstate__(self) -> dict[str, Any]:
         """What is pickled, as Darts does to save a model: neither the run nor any lambda."""
-        state = {**vars(self), "_monitor": None, "_measurements": {}}
+        state: dict[str, Any] = {**vars(self), "_monitor": None, "_measurements": {}}
+        for name in ("log", "log_dict"):  # the module's methods, which each run attaches anew
+            state.pop(name, None)
         return state | {n: LocalFunction(n, state[n]) for n in _FUNCTIONS if is_local(state[n])}
 
     @property

@@ -209,7 +209,7 @@ def as_dicts(rows):
 
 
 def as_forecasting(rows):
-    """As pytorch-forecasting batches: a dict that repeats the labels, then labels and no weights."""
+    """As in pytorch-forecasting: a dict that repeats the labels, then labels and no weights."""
 
     def collate(picked):
         x, y = map(torch.stack, zip(*picked, strict=True))
@@ -240,6 +240,7 @@ def test_a_lambda_does_not_stop_pickling_and_a_deep_copy_keeps_it():
     trainer = fit(callback)
     saved, copied = pickle.loads(pickle.dumps(callback)), copy.deepcopy(callback)
     assert saved.results == callback.results
+    assert b"BatchNorm" not in pickle.dumps(callback)
     assert saved.embed is project.first_feature
     assert copied.predict is callback.predict
     project.trainer(saved).predict(trainer.lightning_module, DataLoader(X))
