@@ -33,13 +33,13 @@ def shop(days, sun_effect):
 
 
 L.seed_everything(0)
-distances = pto.DecisionDistanceCallback(
+watch = pto.DecisionDistanceCallback(
     targets={"seaside": shop(100, sun_effect=3.5), "station": shop(100, sun_effect=-2)},
     problem=pto.Newsvendor(underage=4, overage=1),
 )
-trainer = L.Trainer(max_epochs=10, callbacks=[distances], logger=L.pytorch.loggers.CSVLogger("."))
+trainer = L.Trainer(max_epochs=10, callbacks=[watch], logger=L.pytorch.loggers.CSVLogger("."))
 trainer.fit(Forecaster(), DataLoader(shop(400, sun_effect=3), batch_size=25, shuffle=True))
 
-for row in distances.results:
-    print("{target}: distance {distance:.2f}, regret {regret:.2f}".format(**row))
+for row in watch.results:
+    print("{target}: score {score:.2f}, shift {shift:.2f}, regret {regret:.2f}".format(**row))
 print(f"Curves and pictures are in {trainer.log_dir}")

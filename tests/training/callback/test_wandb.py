@@ -17,7 +17,7 @@ from matplotlib.image import imread
 import ptotransfer as pto
 from ptotransfer.cli.main import main
 from ptotransfer.monitoring.measurement import FIGURES
-from ptotransfer.reporting.run.workspace import build_workspace
+from ptotransfer.reporting.run.workspace import build_workspace, panel_keys
 from ptotransfer.resources import shipped
 from support import project
 from support.wandb_runs import OfflineRun, offline
@@ -108,7 +108,10 @@ def test_every_panel_and_column_names_a_key_that_is_logged(trained, capsys):
     panels = [panel for section in workspace.sections for panel in section.panels]
     assert len(listed) == len(panels) - 1  # all but the written guide
     runs = workspace.runset_settings
-    keys = [key for panel in listed for key in panel["keys"]]
+    of_fit = ("Training", "Did transfer help?")  # which the callback alone does not fill
+    own = [each for each in workspace.sections if each.name not in of_fit]
+    keys = [key for section in own for panel in section.panels for key in panel_keys(panel)]
+    keys.remove("estimated_regret/north")  # it has labels, and so a regret
     keys += [column.removeprefix("summary:") for column in runs.pinned_columns[1:]]
     for key in [*keys, runs.order[0].item.name, workspace.settings.x_axis]:
         pattern = key if key.startswith("^") else f"{re.escape(key)}$"
