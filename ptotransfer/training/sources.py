@@ -131,6 +131,11 @@ def has_split(data: Any, split: str) -> bool:
     return data.has_split(split) if _is_ours(data) else _overrides(data, f"{split}_dataloader")
 
 
+def has_transfer_hooks(owner: Any) -> bool:
+    """Whether a module or a data module changes batches on their way to a step."""
+    return any(_overrides(owner, hook) for hook in _TRANSFER_HOOKS)
+
+
 @dataclass(frozen=True)
 class SourceReader:
     """Reads rows as a validation loop would hand them to a step, and leaves the source as it was.
@@ -249,7 +254,7 @@ class SourceReader:
         plain, rows, *_ = self.read(data.instances(split), split)
         if hasattr(data, "row_numbers"):
             rows = data.row_numbers(split)[rows].tolist()
-        if not any(_overrides(o, hook) for o in (data, self._module) for hook in _TRANSFER_HOOKS):
+        if not (has_transfer_hooks(data) or has_transfer_hooks(self._module)):
             return Sample(plain, rows)
         attached = copy(data)
         attached.trainer = self.trainer or _idle_trainer()

@@ -40,7 +40,7 @@ class Deployment(NamedTuple):
 
     Attributes:
         problem: What it decides.
-        read: From the user's rows, their dates and any period read before, to a period.
+        read: From the user's rows, their dates and any reference read before, to a period.
         trained_until: The date of the last row that it was trained on, if that is known.
     """
 
@@ -77,12 +77,8 @@ def checkpoint_deployment(
 
     given: dict[str, Any] = {} if problem is None else {"problem": problem}
     module = DecisionFocusedModule.load_from_checkpoint(path, **given)
-    arrays, state = (
-        model_deployment(module, module.problem, options),
-        _table_state(read_checkpoint(path)),
-    )
-    if state is None:
-        return arrays
+    if (state := _table_state(read_checkpoint(path))) is None:
+        return model_deployment(module, module.problem, options)
     encoding = Encoding.from_dict(state["encoding"], "The checkpoint's encoding")
 
     def read(data: Any, dates: Any, _: Period | None) -> Period:
@@ -136,13 +132,13 @@ def model_deployment(predict: Any, problem: Any, options: TableOptions) -> Deplo
     return Deployment(problem, read)
 
 
-def _lined_up(reference: Sample, later: Period) -> Sample:
-    """The reference with its columns in the later rows' order."""
-    columns = later.instances.columns | ({"labels": later.label_names} if later.label_names else {})
-    like = later.instances.take([0])
-    if later.label_names:
-        like = replace(like, labels=torch.zeros(1, len(later.label_names)), columns=columns)
-    return reference.aligned(like)
+def _lined_up(later: Sample, reference: Period) -> Sample:
+    """The later rows with their columns in the reference's order, in which the model did well."""
+    like = reference.instances.take([0])
+    if names := reference.label_names:
+        columns = like.columns | {"labels": names}
+        like = replace(like, labels=torch.zeros(1, len(names)), columns=columns)
+    return later.aligned(like)
 
 
 def _deciding(

@@ -94,12 +94,12 @@ def drift(
         tuple(map(str, names)), as_texts(where, "where"), FileOptions.from_dict(file_options)
     )
     model = _deployment(bundle, checkpoint, predict, problem, table, history)
-    later = model.read(data, dates, None)
     if reference is None:
-        before, later = split_at(later, since, model.trained_until)
+        before, later = split_at(model.read(data, dates, None), since, model.trained_until)
     else:
         with naming(option("reference")):
-            before = model.read(reference, None, later)
+            before = model.read(reference, None, None)
+        later = model.read(data, None, before)
     before, later, notes = comparable(before, later, model.trained_until)
     report = judge_windows(before, later, model.problem, window, false_alarm_rate, seed, progress)
     return replace(report, notes=(*notes, *report.notes))

@@ -152,9 +152,13 @@ class Monitor:
 
     def _read_target(self, name: str, data: Any, split: str) -> None:
         target = self._like_source(replace(self._reader, partial=True).read(data, split))
-        scale = np.ones(1)
-        if hasattr(data, "problem_scale"):  # one of ours, whose labels may be scaled
+        # Our data modules may scale their labels. Other rows are as the model saw them in training.
+        given, scale = self._settings.source, np.ones(1)
+        source = self._reader.trainer.datamodule if given is None else given
+        if hasattr(data, "problem_scale"):
             scale = np.ravel(data.problem_scale(split, self.problem)).astype(float)
+        elif hasattr(source, "problem_scale"):
+            scale *= np.mean(source.problem_scale("train", self.problem))
         if len(scale) > 1:
             scale = self._reader.read(Instances(scale), split).instances.features.numpy()
         self._scales[name] = torch.from_numpy(scale)

@@ -8,7 +8,7 @@ import torch
 from torch.utils.data import ConcatDataset, DataLoader, Dataset, IterableDataset, Sampler, Subset
 
 from ptotransfer.training.private_loaders import private_loader
-from ptotransfer.training.sources import _TRANSFER_HOOKS, _overrides, source_loader
+from ptotransfer.training.sources import has_transfer_hooks, source_loader
 
 _KEPT_SETTINGS = ("collate_fn", "num_workers", "pin_memory", "worker_init_fn")
 
@@ -23,7 +23,7 @@ def own_loader(data: Any, split: str, seed: int) -> DataLoader[Any] | None:
         return None
     loader, data_module = found
     by_row = loader.batch_sampler is not None and not isinstance(loader.dataset, IterableDataset)
-    hooked = any(_overrides(data_module, hook) for hook in _TRANSFER_HOOKS)
+    hooked = has_transfer_hooks(data_module)
     return loader if by_row and not hooked else None
 
 

@@ -130,8 +130,8 @@ def test_context_is_used_and_named():
 def test_a_separate_reference_is_matched_by_name():
     features, demand = days()
     whole = watch(features, demand)
-    earlier = features[["moon", "sun"]][:600], demand[:600]
-    apart = watch(features[600:], demand[600:], since=None, reference=earlier)
+    earlier, swapped = (features[:600], demand[:600]), features[["moon", "sun"]]
+    apart = watch(swapped[600:], demand[600:], since=None, reference=earlier)
     assert [w.p_value for w in apart.windows] == pytest.approx([w.p_value for w in whole.windows])
 
 

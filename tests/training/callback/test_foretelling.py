@@ -172,7 +172,8 @@ def store(name, table, **options):
 def test_scaled_labels_are_solved_and_scored_in_the_users_units():
     table, problem = sales(), pto.Newsvendor(4, 1, pack=12)
     source, target = (store(name, table, scale_labels=True) for name in ("large", "small"))
-    callback = watching(target, problem=problem)
+    targets = {"small": target, "own": source, "plain": source.instances("val")}
+    callback = watching(targets=targets, problem=problem)
     project.trainer(callback).fit(Fixed(lambda x: 1 + 0 * x), source)
     demand = table["demand"].to_numpy()[93:111, None]  # the small store's validation rows
     orders = np.full_like(demand, target.label_scales["small"])
@@ -180,6 +181,7 @@ def test_scaled_labels_are_solved_and_scored_in_the_users_units():
         problem.regret(orders, demand).mean(), rel=1e-4
     )
     assert callback.results[0]["score"] < callback.results[0]["regret"] / 2
+    assert callback.results[2]["regret"] == pytest.approx(callback.results[1]["regret"])
 
 
 def test_pairs_are_numbered_by_the_users_own_rows(tmp_path):
