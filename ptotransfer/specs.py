@@ -28,7 +28,7 @@ def to_spec(instance: object) -> Spec:
     """Describe an object by its class and constructor arguments."""
     cls, given = type(instance), constructor_arguments(instance)
     # Specs feed stored keys, so an argument newer than its class is left out at its default.
-    omitted = getattr(instance, "_omitted_from_spec", list)()
+    omitted: list[str] = getattr(instance, "_omitted_from_spec", list)()
     given = {name: value for name, value in given.items() if name not in omitted}
     init_args = {key: plain_argument(each, f"{cls.__name__}.{key}") for key, each in given.items()}
     return {"class_path": class_path(cls), "init_args": init_args}

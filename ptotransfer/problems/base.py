@@ -5,7 +5,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import torch
 from torch import Tensor
@@ -16,6 +16,8 @@ from ptotransfer.instances import Context, take_context
 from ptotransfer.problems import BUILT_IN
 from ptotransfer.problems.batching import batched, takes_context
 from ptotransfer.specs import class_path
+
+T = TypeVar("T")
 
 _SOLVER_SLACK = 1e-3
 """By what share of the objective a decision may beat the optimum before that is suspect."""
@@ -28,6 +30,11 @@ _FOLLOWS = {
     "solve": {"decide", "feasible", "_constraints", "_decision_degree"},
     "objective": {"pairwise_objective", "_decision_degree"},
 }
+
+
+def _context_is_optional(method: Callable[..., T]) -> Callable[..., T]:
+    """Tell type checkers that a subclass may write this method without ``context``."""
+    return method
 
 
 class DecisionProblem(ABC):
@@ -87,10 +94,12 @@ class DecisionProblem(ABC):
             if takes_context(getattr(cls, changed)) and "_context_names" not in vars(cls):
                 cls._context_names = None
 
+    @_context_is_optional
     @abstractmethod
     def solve(self, labels: Any, context: Any = None) -> Any:
         """An optimal decision for each row of ``labels``: ``(n, ...)`` to ``(n, ...)``."""
 
+    @_context_is_optional
     @abstractmethod
     def objective(self, decisions: Any, labels: Any, context: Any = None) -> Any:
         """The value ``g(z_i; y_i)`` of each row's decision under its labels, shape ``(n,)``."""
@@ -150,6 +159,7 @@ class DecisionProblem(ABC):
     def check_labels(self, labels: Tensor, name: str) -> None:  # noqa: B027
         """Refuse values that cannot be this problem's true parameters. By default all can."""
 
+    @_context_is_optional
     def pairwise_objective(
         self, decisions: Tensor, labels: Tensor, context: Context | None = None
     ) -> Tensor:

@@ -104,7 +104,7 @@ def with_context(problem: Any, entries: Mapping[str, Tensor]) -> Any:
                 remedy="Name an entry after an argument of its constructor, or give its solve "
                 "and objective a context argument.",
             )
-        value = entry.tolist()
+        value: Any = entry.tolist()
         if type(arguments.get(name)) is int and isinstance(value, float) and value.is_integer():
             value = int(value)  # a table's numbers all come as floats
         if isinstance(arguments.get(name), Tensor | np.ndarray):

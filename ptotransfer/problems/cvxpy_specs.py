@@ -115,7 +115,7 @@ def build_model(described: dict[str, Any], places: list[Any]) -> tuple[cp.Proble
                 nodes.append(
                     kind(args) if kind is AddExpression else kind(*args, *decode(node["data"]))
                 )
-        goal = {"min": cp.Minimize, "max": cp.Maximize}[described["sense"]]
+        goal: Any = {"min": cp.Minimize, "max": cp.Maximize}[described["sense"]]
         constraints = [nodes[place] for place in described["constraints"]]
         model = cp.Problem(goal(nodes[described["objective"]]), constraints)
         return model, [nodes[place] for place in places]

@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 import cvxpy as cp
 import numpy as np
 import torch
-from cvxpy.expressions.leaf import Leaf
 from scipy import sparse
 from torch import Tensor
 
@@ -72,12 +71,12 @@ _REARRANGING = {
 }
 
 
-def as_function(expression: cp.Expression) -> Function | None:
+def as_function(expression: Any) -> Function | None:
     """The expression in torch, or ``None`` if it has an atom that is not known here."""
     if not expression.variables() and not expression.parameters():
         constant = as_double(expression.value)
         return lambda _: constant
-    if isinstance(expression, Leaf):
+    if not expression.args:  # a variable or a parameter
         return lambda leaves: leaves[expression.id]
     atom, kinds = expression, [kind.__name__ for kind in type(expression).__mro__]
     parts = [part for argument in atom.args if (part := as_function(argument))]

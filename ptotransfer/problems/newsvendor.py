@@ -180,12 +180,14 @@ class Newsvendor(DecisionProblem):
         hard = first_row(counts[rows].sum(dim=1) > _MOST_PACKS)
         if hard is None and len(rows):
             fitted = filled(counts[rows], len(rows), free.shape[1])
+            short, spare, sizes = (
+                x.expand_as(free)[rows] for x in (short[:, 0], spare[:, 0], pack)
+            )
             failed = best_packs(
                 filled(demands[rows].mT, *fitted.shape, demands.shape[1]),
-                *(
-                    filled(x.expand_as(free)[rows], *fitted.shape)
-                    for x in (short[:, 0], spare[:, 0], pack)
-                ),
+                filled(short, *fitted.shape),
+                filled(spare, *fitted.shape),
+                filled(sizes, *fitted.shape),
                 filled(capacity[rows, 0], len(rows)),
                 fitted,
             )
