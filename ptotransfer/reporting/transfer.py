@@ -31,7 +31,7 @@ def describe_all(result: "Transfer") -> str:
     if len(result.reports) == 1:
         parts.append(describe(result.report))
     else:
-        parts.append(text.table(*targets_table(result), left=(0, 2, 3, 6)))
+        parts.append(text.table(*targets_table(result), left=(0, 2, 3, 4)))
         sentences = (overall(result), method(result.report), *shared_notes(result))
         parts += map(text.paragraph, filter(None, sentences))
     return "\n\n".join([*parts, *map(text.paragraph, failures(result))])
@@ -56,6 +56,8 @@ def introduction(report: "Report") -> str:
     """The target's size, its best sources, and what else its decisions rest on."""
     count = 0 if report.rows is None else len(report.rows)
     sentences = [f"The target, {report.kind} {report.target}, has {_counted(count, report.unit)}."]
+    if not count:
+        sentences = [f"The target is {report.kind} {report.target}."]
     if report.selection:
         scores = report.selection.evidence.scores
         leaders = ", ".join([*scores.to_dict()][:_SOURCES_NAMED])
@@ -79,15 +81,29 @@ def strategies_table(report: "Report") -> Grid:
 
 
 def targets_table(result: "Transfer") -> Grid:
-    """A line for each target."""
+    """A line for each target and, for a newsvendor, its service level, waste and lost sales."""
+    outcomes = [report.outcomes.get(report.chosen) for report in result.reports.values()]
+    orders = any(found and found.service_level is not None for found in outcomes)
     lines: list[tuple[object, ...]] = []
-    for name, report in result.reports.items():
-        found = report.outcomes.get(report.chosen)
-        costs = (found.cost, found.saved, report.helps) if found else (None, None, "unchecked")
+    for (name, report), found in zip(result.reports.items(), outcomes, strict=True):
         count = 0 if report.rows is None else len(report.rows)
-        lines.append((name, count, report.chosen, next(iter(report.sources), None), *costs))
+        line = (name, count, report.chosen, next(iter(report.sources), None))
+        costs = (
+            ("unchecked", *[None] * 5)
+            if found is None
+            else (
+                report.helps,
+                found.cost,
+                found.saved,
+                text.percent(found.service_level),
+                found.waste,
+                found.lost_sales,
+            )
+        )
+        lines.append((*line, *costs[: None if orders else 3]))
     kind, unit = result.report.kind, result.report.unit
-    return lines, [kind, f"{unit}s", "strategy", "first source", "cost", "saved", "helps"]
+    header = [kind, f"{unit}s", "strategy", "first source", "helps", "cost", "saved"]
+    return lines, [*header, "service", "waste", "lost sales"] if orders else header
 
 
 def overall(result: "Transfer") -> str:
@@ -161,7 +177,7 @@ def effects(report: "Report") -> str | None:
         return None
     money = f"{'saves' if ours.saved >= 0 else 'loses'} {text.number(abs(ours.saved))}"
     return (
-        f"That {money} per {report.unit}. The orders meet all the demand "
+        f"Over all the rows it {money} per {report.unit}. The orders meet all the demand "
         f"{text.percent(ours.service_level)} of the time (the service level), against "
         f"{text.percent(plain.service_level)}. Waste and lost sales are units per {report.unit}."
     )
@@ -173,7 +189,8 @@ def choice(report: "Report") -> str:
     if report.chosen == "forecaster":
         sentences = ["* Chosen, since it was tested on far more rows, of sources that it left out."]
     trained = [costs.mean() for name, costs in report.costs.items() if name != "seasonal_rule"]
-    if report.costs[report.chosen].mean() > min(trained):
+    forced = report.chosen == "forecaster" and report.learner == "boosted"
+    if not forced and report.costs[report.chosen].mean() > min(trained):
         sentences.append("No strategy is clearly cheaper on so few rows.")
     shares = [f"{name} ({text.percent(share)})" for name, share in report.sources.items()]
     if shares:

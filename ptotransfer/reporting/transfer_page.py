@@ -32,7 +32,7 @@ def transfer_page(result: "Transfer") -> Page:
     page = Page(f"Transfer for {subject}")
     if several:
         page.verdict(wording.overall(result))
-        page.table(*wording.targets_table(result), left=(0, 2, 3))
+        page.table(*wording.targets_table(result), left=(0, 2, 3, 4))
     if len(reports) > MOST_TARGETS_DRAWN:
         page.paragraph(f"The first {MOST_TARGETS_DRAWN} targets follow in full.")
     for report in reports[:MOST_TARGETS_DRAWN]:
@@ -125,5 +125,5 @@ def _finish(drawn: Figure, dates: np.ndarray | None) -> None:
         bottom.set_xlabel("row")
     else:
         bottom.xaxis.set_major_locator(locator := AutoDateLocator())
-        bottom.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        bottom.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
     drawn.legend(*bottom.get_legend_handles_labels(), loc="outside upper left", ncols=3)
