@@ -211,4 +211,8 @@ def test_the_stored_config_with_sources_still_describes_its_checkpoint():
     line = f"test --ckpt_path {STORED}/new-store.ckpt"
     tested = result(f"{line} --config {STORED}/new-store.yaml")
     assert tested == result(line)
-    assert tested["source"]["regret"] == pytest.approx(0, rel=1e-4)
+    assert tested["source"]["regret"] == pytest.approx(1.18964, rel=1e-4)
+    more = "--trainer.max_epochs 13 --compare false"
+    resumed = result(f"fit --ckpt_path {STORED}/new-store.ckpt {more}")["transfer"]
+    assert [each["source"] for each in resumed["sources"]] == ["store_28", "store_2"]
+    assert (resumed["fine_tuning"]["start_epoch"], list(resumed["curve"])) == (9, ["12"])
