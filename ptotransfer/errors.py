@@ -8,7 +8,10 @@ from difflib import get_close_matches
 from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
 
 _NAMES_LISTED = 24
 
@@ -66,7 +69,7 @@ def naming(subject: str) -> Iterator[None]:
 
 
 @contextmanager
-def numbered(rows: Sequence[Any]) -> Iterator[None]:
+def numbered(rows: "Sequence[Any] | np.ndarray") -> Iterator[None]:
     """Make an error about a sample name its row as the whole set does, by its entry in ``rows``."""
     try:
         yield

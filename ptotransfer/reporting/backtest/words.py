@@ -118,15 +118,15 @@ def notes(content: Content) -> list[str]:
 def verdict(line: Content) -> str:
     """Whether transfer beats the best plain alternative, from its line of the summary."""
     saving, low, cases = line["plain_saving"], line["plain_saving_low"], line["cases"]
-    plain = f"the {DESCRIPTIONS[line['alternative']]}, the best plain alternative"
+    plain = f"the best plain alternative, the {DESCRIPTIONS[line['alternative']]}"
     lost = f"lost to it in {round(line['plain_lost'] * cases):,} of {cases:,} cases"
     start = f"With {line['rows']:,} instances, transfer"
     if saving is None or saving < 0.005:  # it would be shown as 0%
         return f"{start} does not help: it saved nothing on {plain}, and {lost}."
     helps = "helps" if low is not None and low > 0 else "may help"
     return (
-        f"{start} {helps}: it cost {text.percent(saving)} less than {plain}, which saves "
-        f"{text.number(line['saved'])} an instance. It {lost}."
+        f"{start} {helps}: it cost {text.percent(saving)} less than {plain}, and {lost}. "
+        f"That saves {text.number(line['saved'])} an instance."
     )
 
 

@@ -66,4 +66,5 @@ def test_one_size_is_drawn_as_named_bars_from_dearest_to_cheapest():
 def test_the_verdict_is_against_the_cheapest_plain_alternative():
     line = transfer_line(cases([6] * 5, [12] * 5, [1] * 5, seasonal_rule=[5] * 5))
     assert line[["saving", "plain_saving", "saved"]].tolist() == pytest.approx([0.5, -0.2, -1])
-    assert "does not help: it saved nothing on the seasonal rule" in verdict(plain(line.to_dict()))
+    assert "does not help" in (said := verdict(plain(line.to_dict())))
+    assert "the seasonal rule" in said
