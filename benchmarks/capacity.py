@@ -25,22 +25,19 @@ _OPTIONS = {
 
 
 def run(quick: bool) -> list[Row]:
-    rows = []
-    for learner in ("linear",) if quick else ("linear", "auto"):
-        for name, costs in list(COSTS.items())[: 1 if quick else None]:
-            problem = pto.Newsvendor(*costs)
-            cuts = bakery.CUTS[: 1 if quick else None]
-            cases = pd.concat(costs_at(cut, problem, learner, quick) for cut in cuts)
-            ratios = cases["best"] / cases["scaled"]
-            rows.append(
-                Row(
-                    f"Bakery, cost with a capacity that binds on {cases['binds'].mean():.0%} of "
-                    f"days: {learner}, {name}",
-                    f"{cases['best'].mean():.1f}, lower in {(ratios < 1).sum()} of {len(cases)}",
-                    f"{cases['scaled'].mean():.1f} (free orders, scaled down)",
-                    f"{np.exp(np.log(ratios).mean()):.3f}",
-                )
+    rows, most = [], 1 if quick else None
+    for name, costs in list(COSTS.items())[:most]:
+        problem, learner = pto.Newsvendor(*costs), "linear" if quick else "auto"
+        cases = pd.concat(costs_at(cut, problem, learner, quick) for cut in bakery.CUTS[:most])
+        ratios = cases["best"] / cases["scaled"]
+        rows.append(
+            Row(
+                f"Bakery, {name}, a capacity that binds on {cases['binds'].mean():.0%} of days",
+                f"{cases['best'].mean():.1f}, lower in {(ratios < 1).sum()} of {len(cases)}",
+                f"{cases['scaled'].mean():.1f} (free orders, scaled down)",
+                f"{np.exp(np.log(ratios).mean()):.3f}",
             )
+        )
     return rows
 
 
