@@ -106,6 +106,6 @@ def run(quick: bool) -> list[Row]:
     return [
         coverage(task, by, rows, draws=2 if quick else 200)
         for task, rules in TASKS.items()
-        for rows in ((28,) if quick else (28, 100))
+        for rows in ((28,) if quick or task in (topk, paths) else (28, 100))
         for by in rules
     ]

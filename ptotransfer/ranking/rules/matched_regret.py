@@ -490,7 +490,7 @@ def _candidates(problem: DecisionProblem, scenarios: Tensor, context: Context | 
     mixable = separable(problem, scenarios.flatten(0, 1))
     quantiles = scenarios.sort(dim=1).values if mixable else scenarios
     rows = torch.arange(len(scenarios)).repeat_interleave(scenarios.shape[1])
-    with numbered(rows):
+    with numbered(rows.numpy()):
         optima = problem.decide(quantiles.flatten(0, 1), context=take_context(context, rows))
     return optima.double().unflatten(0, quantiles.shape[:2])
 
