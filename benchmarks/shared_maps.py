@@ -15,7 +15,7 @@ from ptotransfer.cli.study import settings_in
 from ptotransfer.experiments.study.domains import load_source, load_target
 from ptotransfer.experiments.study.plan import run_study
 from ptotransfer.experiments.study.reading import read_study
-from ptotransfer.experiments.study.tables import Trial
+from ptotransfer.experiments.study.tables import SeedResults
 from ptotransfer.jobs.store import Store
 from ptotransfer.statistics import correlation
 
@@ -24,7 +24,7 @@ QUICK = "--seeds 0 --sources 4 --data.train_size 35 --target.train_size 10 --tar
 QUICK += " --training.batch_size 7 --target_training.epochs 1 --fine_tuning.epochs 1"
 
 
-def fits(trial: Trial, shared: bool) -> list[float]:
+def fits(trial: SeedResults, shared: bool) -> list[float]:
     """R² against zero-shot regret under each of the weights."""
     config, seed = trial.study.config, trial.seed
     target = load_target(config, seed)
@@ -42,7 +42,7 @@ def run(quick: bool) -> list[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         study = run_study(config, Store(scratch if quick else "studies/store"), progress=True)
     study.outcome.check()
-    trials, rows = [Trial(study, "cost", seed) for seed in config.seeds], []
+    trials, rows = [SeedResults(study, "cost", seed) for seed in config.seeds], []
     for shared, maps in ((False, "has its own maps"), (True, "includes the target's maps")):
         means = np.mean([fits(trial, shared) for trial in trials], axis=0)
         for weights, r2 in zip(WEIGHTS, means, strict=True):

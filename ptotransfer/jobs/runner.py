@@ -15,7 +15,7 @@ _FAILURES_LISTED = 5
 
 
 @dataclass
-class Outcome:
+class JobResults:
     """What became of some jobs.
 
     Attributes:
@@ -52,14 +52,14 @@ def run_jobs(
     total: int | None = None,
     description: str = "Jobs",
     progress: bool = False,
-) -> Outcome:
+) -> JobResults:
     """Run the jobs that ``store`` lacks, and keep each result as soon as it arrives.
 
     A job that fails costs no other its result. A result is the same whether it was just computed
     or read back. Jobs need distinct names. They may come from a generator, so that only a few
     hold their data at a time; ``total`` then gives their number for the time left.
     """
-    outcome = Outcome()
+    outcome = JobResults()
     order: dict[str, int] = {}
     bar = counter(description, len(jobs) if isinstance(jobs, Sized) else total, progress)
 
@@ -86,14 +86,14 @@ def run_jobs(
         dict(sorted(found.items(), key=lambda pair: order[pair[0]]))
         for found in (outcome.results, outcome.failures)
     )
-    return Outcome(results, failures, outcome.reused)
+    return JobResults(results, failures, outcome.reused)
 
 
 def _plain_result(job: Job) -> Any:
     return unflatten(*flatten(job.run()))
 
 
-def _reuse(job: Job, store: Store, outcome: Outcome) -> bool:
+def _reuse(job: Job, store: Store, outcome: JobResults) -> bool:
     if job not in store:
         return False
     try:

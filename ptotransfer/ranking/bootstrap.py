@@ -12,7 +12,7 @@ from ptotransfer.ranking.scores import SourceScores
 LEVEL = 0.95
 
 
-class Spread(NamedTuple):
+class ScoreIntervals(NamedTuple):
     """What resampling says of each of several sources, the leader first. Shapes ``(sources,)``.
 
     Attributes:
@@ -28,7 +28,9 @@ class Spread(NamedTuple):
     tied: np.ndarray
 
 
-def resample_scores(scores: SourceScores, sources: np.ndarray, count: int, seed: int) -> Spread:
+def resample_scores(
+    scores: SourceScores, sources: np.ndarray, count: int, seed: int
+) -> ScoreIntervals:
     """:func:`resample` for the ``sources`` at these positions, the leader first."""
     rows = scores.rows[sources]
     if scores.by in RULES and (widening := RULES[scores.by].widening) != 1:
@@ -38,7 +40,7 @@ def resample_scores(scores: SourceScores, sources: np.ndarray, count: int, seed:
 
 def resample(
     rows: np.ndarray, masses: np.ndarray, count: int, seed: int, least: float = 0.0
-) -> Spread:
+) -> ScoreIntervals:
     """Reweigh the target's rows ``count`` times, alike for every source: the Bayesian bootstrap.
 
     ``rows`` is ``(sources, m)``, with the leader first, and no score is below ``least``.
@@ -64,7 +66,7 @@ def resample(
     tail, rounding = (1 - LEVEL) / 2, 1e-12 * np.abs(means[:, 0]).max()
     lags = means - means[:, :1]
     winners = lags <= lags.min(axis=1, keepdims=True) + rounding
-    return Spread(
+    return ScoreIntervals(
         low=np.maximum(end(means, rows.min(axis=1), tail), least),
         high=np.maximum(end(means, _unseen_worst(rows), 1 - tail), least),
         first=(winners / winners.sum(axis=1, keepdims=True)).mean(axis=0),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ptotransfer.errors import ConvergenceError
 from ptotransfer.transport import descent, simplex
 from ptotransfer.transport.candidates import Edges
-from ptotransfer.transport.result import Floats, Plan
+from ptotransfer.transport.result import Floats, SparsePlan
 
 # A saving below this fraction of the tree's own costs and potentials may be rounding error.
 _RESOLUTION = 2.0**-44
@@ -70,7 +70,7 @@ class Basis:
         """Return the largest saving that is too small to tell from rounding error."""
         return _RESOLUTION * self.reach()
 
-    def plan(self) -> Plan:
+    def plan(self) -> SparsePlan:
         """Return the edges that carry mass, and the potentials."""
         rows, columns = self._rows, self._columns
         below = np.flatnonzero(columns["parent"] != simplex.NONE)
@@ -79,7 +79,7 @@ class Basis:
         flows, costs = (np.concatenate([rows[f], columns[f][below]]) for f in ("flow", "cost"))
         used = (flows > 0) & ~self._massless[targets]
         edges = sources[used], targets[used], flows[used] / self._total, costs[used]
-        return Plan(*edges, self.row_potential(self.v), self.v.copy(), self.reach())
+        return SparsePlan(*edges, self.row_potential(self.v), self.v.copy(), self.reach())
 
     def optimize(self, cost: Floats) -> None:
         """Pivot to the optimum over every edge of a matrix ``(n, m)``."""

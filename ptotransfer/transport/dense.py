@@ -4,13 +4,13 @@ import numpy as np
 
 from ptotransfer.errors import ConvergenceError
 from ptotransfer.transport.costs import unit_of
-from ptotransfer.transport.result import Floats, Plan
+from ptotransfer.transport.result import Floats, SparsePlan
 
 _MAX_PIVOTS = 2**40  # POT's default of 100,000 can stop short of the optimum.
 _OPTIMAL = 1
 
 
-def solve_dense(cost: Floats, a: Floats, b: Floats) -> Plan:
+def solve_dense(cost: Floats, a: Floats, b: Floats) -> SparsePlan:
     """Solve for a finite cost ``(n, m)`` and masses ``a`` and ``b`` that each sum to 1."""
     import ot  # Takes over a second, which only those who reach this solver should pay.
 
@@ -34,4 +34,4 @@ def solve_dense(cost: Floats, a: Floats, b: Floats) -> Plan:
     v = log["v"] - b @ log["v"]
     u = (scaled - v).min(axis=1)
     masses = flows[edges] / supply.sum()
-    return Plan(edges[0], edges[1], masses, cost[edges], u * unit + floor, v * unit, reach)
+    return SparsePlan(edges[0], edges[1], masses, cost[edges], u * unit + floor, v * unit, reach)

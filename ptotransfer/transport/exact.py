@@ -8,7 +8,7 @@ from ptotransfer.progress import status
 from ptotransfer.transport.costs import TILE_ENTRIES, BlockCost, Cost, block_rows, read, spans
 from ptotransfer.transport.dense import solve_dense
 from ptotransfer.transport.memory import fits, require_memory, sampling_advice
-from ptotransfer.transport.result import Floats, Plan
+from ptotransfer.transport.result import Floats, SparsePlan
 
 MAX_POT_ROWS = 1500
 """Up to this many rows in all, POT has finished before compiled code could be loaded."""
@@ -17,13 +17,15 @@ _ALWAYS_ALLOWED = 64e6  # Bytes. A tiny budget asks for blocks, and is no reason
 _SPARE_REACH = 16.0  # A cap must gain at least this factor to repay a second solve.
 
 
-def solve_exact(cost: BlockCost, a: Floats, b: Floats, memory_gb: float, progress: bool) -> Plan:
+def solve_exact(
+    cost: BlockCost, a: Floats, b: Floats, memory_gb: float, progress: bool
+) -> SparsePlan:
     """Return an optimal plan for a checked cost, which is held whole only if it fits."""
     plan = _solve(cost, a, b, memory_gb, progress)
     return refined(plan, lambda cap: _solve(cost.capped(cap), a, b, memory_gb, progress))
 
 
-def solve_matrix(matrix: Floats, a: Floats, b: Floats) -> Plan:
+def solve_matrix(matrix: Floats, a: Floats, b: Floats) -> SparsePlan:
     """Return a plan, not yet refined, for a checked matrix with no more columns than rows."""
     if len(a) + len(b) <= MAX_POT_ROWS:
         return solve_dense(matrix, a, b)
@@ -32,7 +34,7 @@ def solve_matrix(matrix: Floats, a: Floats, b: Floats) -> Plan:
     return optimal_basis(matrix, a, b).plan()
 
 
-def refined(plan: Plan, solve_capped: Callable[[float], Plan]) -> Plan:
+def refined(plan: SparsePlan, solve_capped: Callable[[float], SparsePlan]) -> SparsePlan:
     """Solve again under a cap on the costs, if huge unused ones may have drowned the rest.
 
     An exchange of mass alters at most ``min(n, m)`` edges of the plan, so an edge that costs more
@@ -56,7 +58,7 @@ def working_bytes(n: int, m: int) -> int:
     return 8 * blocks + 72 * edges + 400 * (n + m)
 
 
-def _solve(cost: BlockCost, a: Floats, b: Floats, memory_gb: float, progress: bool) -> Plan:
+def _solve(cost: BlockCost, a: Floats, b: Floats, memory_gb: float, progress: bool) -> SparsePlan:
     n, m = cost.shape
     if n + m <= MAX_POT_ROWS:
         return solve_dense(read(cost, slice(0, n)), a, b)

@@ -36,7 +36,7 @@ class Transport:
     notes: tuple[str, ...] = ()
 
 
-class Plan(NamedTuple):
+class SparsePlan(NamedTuple):
     """What an exact solver found: the edges that carry mass, and the potentials that prove it.
 
     Attributes:
@@ -59,7 +59,7 @@ class Plan(NamedTuple):
         """The plan's cost."""
         return float(self.masses @ self.costs)
 
-    def turned(self) -> "Plan":
+    def turned(self) -> "SparsePlan":
         """Return the plan for the transposed cost."""
         return self._replace(sources=self.targets, targets=self.sources, u=self.v, v=self.u)
 

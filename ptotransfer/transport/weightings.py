@@ -14,7 +14,7 @@ from ptotransfer.transport.costs import LARGEST, TILE_ENTRIES, as_costs, finite_
 from ptotransfer.transport.dense import solve_dense
 from ptotransfer.transport.exact import MAX_POT_ROWS, refined, solve_matrix, working_bytes
 from ptotransfer.transport.masses import marginals
-from ptotransfer.transport.result import Floats, Plan
+from ptotransfer.transport.result import Floats, SparsePlan
 
 _CHAIN = 24  # Weightings that pass one basis along. It is fixed, so threads change no digit.
 
@@ -100,6 +100,6 @@ def _small_value(cost: Floats, a: Floats, b: Floats) -> float:
     return _value(solve_dense(cost, a, b), cost, a, b)
 
 
-def _value(plan: Plan, cost: Floats, a: Floats, b: Floats) -> float:
+def _value(plan: SparsePlan, cost: Floats, a: Floats, b: Floats) -> float:
     """Return the value of ``plan`` once it is refined, which may overwrite ``cost``."""
     return refined(plan, lambda cap: solve_matrix(np.minimum(cost, cap, out=cost), a, b)).value

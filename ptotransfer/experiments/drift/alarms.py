@@ -18,7 +18,7 @@ from ptotransfer.distance.sample import has_labels
 from ptotransfer.errors import naming, numbered
 from ptotransfer.experiments.drift.calibration import (
     UsualRange,
-    Windows,
+    WindowBounds,
     distribution_shifts,
     window_length,
 )
@@ -98,7 +98,7 @@ class _Outcomes:
             self.errors[known] = labels - self.predictions[known]
             with numbered(period.numbers[known.numpy()]):
                 self.regrets[known] = regret_of(problem, self.decisions[known], labels, context)
-        self.windows = Windows.of(period.times, row_masses(period.instances), length)
+        self.windows = WindowBounds.of(period.times, row_masses(period.instances), length)
         self.labelled = replace(self.windows, masses=self.windows.masses * known)
 
     def span(self, index: int) -> tuple[str | int, str | int]:
@@ -114,7 +114,11 @@ class _ShiftTest:
     """How far some values have moved in each window, and in each block of the reference."""
 
     def __init__(
-        self, values: tuple[Tensor, Tensor], windows: tuple[Windows, ...], count: float, rate: float
+        self,
+        values: tuple[Tensor, Tensor],
+        windows: tuple[WindowBounds, ...],
+        count: float,
+        rate: float,
     ) -> None:
         sliding, blocks, later = windows
         usual, self._later = distribution_shifts(*values, sliding, later)
@@ -136,7 +140,7 @@ class _Tests:
     ) -> None:
         self.before, self.after, self._rate, self._seed = before, after, rate, seed
         self._random, reference = np.random.default_rng(seed), before.period
-        sliding = Windows.of(reference.times, before.windows.masses, length, sliding=True)
+        sliding = WindowBounds.of(reference.times, before.windows.masses, length, sliding=True)
         count = len(np.unique(reference.times)) / length
         self.mean_regret = float(sliding.masses @ before.regrets)
         self._usual_regret = UsualRange.of(sliding.means(before.regrets), count)

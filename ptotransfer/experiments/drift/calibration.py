@@ -68,7 +68,7 @@ def window_length(reference: np.ndarray, later: np.ndarray, given: int | None) -
 
 
 @dataclass(frozen=True)
-class Windows:
+class WindowBounds:
     """Runs of rows that are in time order: from each of ``starts`` up to each of ``stops``."""
 
     starts: np.ndarray
@@ -137,7 +137,7 @@ class UsualRange:
 
 
 def distribution_shifts(
-    reference: Tensor, later: Tensor, blocks: Windows, windows: Windows
+    reference: Tensor, later: Tensor, blocks: WindowBounds, windows: WindowBounds
 ) -> tuple[np.ndarray, np.ndarray]:
     """How far each block's and each window's values lie from the reference's, in their own units.
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ptotransfer.experiments.drift.calibration import UsualRange, Windows, distribution_shifts
+from ptotransfer.experiments.drift.calibration import UsualRange, WindowBounds, distribution_shifts
 from ptotransfer.experiments.drift.periods import Period
 from ptotransfer.experiments.drift.result import ColumnShift
 from ptotransfer.problems.base import DecisionProblem
@@ -32,8 +32,8 @@ class ColumnTests:
         self,
         reference: Period,
         later: Period,
-        blocks: Windows,
-        windows: Windows,
+        blocks: WindowBounds,
+        windows: WindowBounds,
         count: float,
         rate: float,
     ) -> None:

@@ -11,7 +11,7 @@ from ptotransfer.experiments.study.tables import TABLES
 from ptotransfer.files import check_format, write_json, write_text
 from ptotransfer.jobs.executors import Failure
 from ptotransfer.reporting.sheets import write_csv
-from ptotransfer.reporting.study.gallery import TITLES, Picture
+from ptotransfer.reporting.study.gallery import TITLES, StudyFigure
 from ptotransfer.reporting.study.page import make_report
 from ptotransfer.reporting.study.result import FORMAT, StudyResult, config_text
 from ptotransfer.reporting.style import save_figure
@@ -40,7 +40,10 @@ def check_folder(folder: Path, overwrite: bool) -> None:
 
 
 def write_outputs(
-    folder: Path, result: StudyResult, pictures: Sequence[Picture], failures: Mapping[str, Failure]
+    folder: Path,
+    result: StudyResult,
+    pictures: Sequence[StudyFigure],
+    failures: Mapping[str, Failure],
 ) -> None:
     """Replace an earlier run's files. Studies take turns, so that the folder shows one of them."""
     page = make_report(result, pictures)

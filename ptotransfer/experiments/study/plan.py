@@ -17,7 +17,7 @@ from ptotransfer.experiments.study.training import build_module, build_trainer, 
 from ptotransfer.instances import Instances
 from ptotransfer.jobs.executors import Executor
 from ptotransfer.jobs.job import Job
-from ptotransfer.jobs.runner import Outcome, run_jobs
+from ptotransfer.jobs.runner import JobResults, run_jobs
 from ptotransfer.jobs.store import Store
 from ptotransfer.ranking.rules import RULE_NAMES, find_rule
 from ptotransfer.reporting.study.tables import FIXED_WEIGHTS
@@ -30,7 +30,7 @@ class Study:
     """A study's settings, what became of its jobs, and how many target rows the scores see."""
 
     config: StudyConfig
-    outcome: Outcome
+    outcome: JobResults
     target_rows: int
 
     def result(self, seed: int, problem: str, work: str, subject: object = None) -> Any:
@@ -54,7 +54,7 @@ def run_study(
     jobs = _bound_jobs(Study(config, first, size))
     then = run_jobs(jobs, store, executor, total=total, description="Bounds", progress=progress)
     results, failures = first.results | then.results, first.failures | then.failures
-    return Study(config, Outcome(results, failures, first.reused + then.reused), size)
+    return Study(config, JobResults(results, failures, first.reused + then.reused), size)
 
 
 def _checked_target(config: StudyConfig) -> Instances:

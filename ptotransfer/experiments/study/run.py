@@ -13,7 +13,7 @@ from ptotransfer.experiments.study.config import described
 from ptotransfer.experiments.study.domains import load_source, load_target
 from ptotransfer.experiments.study.plan import Study, run_study
 from ptotransfer.experiments.study.reading import read_study
-from ptotransfer.experiments.study.tables import Trial, make_tables
+from ptotransfer.experiments.study.tables import SeedResults, make_tables
 from ptotransfer.jobs.executors import make_executor
 from ptotransfer.jobs.job import digest
 from ptotransfer.jobs.store import Store
@@ -106,7 +106,7 @@ def _example(finished: Study) -> StudyExample:
     """It pictures the sources that the config names, or those with the least and most regret."""
     config = finished.config
     (called, spec), seed = next(iter(config.problems.items())), config.seeds[0]
-    trial, target = Trial(finished, called, seed), load_target(config, seed)
+    trial, target = SeedResults(finished, called, seed), load_target(config, seed)
     order = np.argsort(np.nan_to_num(trial.regrets("zero_shot"), nan=np.inf), kind="stable")
     shown = list(map(str, config.examples)) or [trial.names[order[0]], trial.names[order[-1]]]
     names = dict.fromkeys([*trial.names[:_SOURCES_DRAWN], *shown])

@@ -33,7 +33,7 @@ _FAMILIES = {"_without_decisions": GRID[:, 2] == 0, "": GRID[:, 2] > 0}
 
 
 @dataclass(frozen=True)
-class Trial:
+class SeedResults:
     """One problem under one seed, with every array in the order of the sources."""
 
     study: Study
@@ -78,7 +78,7 @@ def make_tables(study: Study) -> Tables:
     config = study.config
     rows: dict[str, list[Row]] = {name: [] for name in TABLES}
     for problem in config.problems:
-        trials = [Trial(study, problem, seed) for seed in config.seeds]
+        trials = [SeedResults(study, problem, seed) for seed in config.seeds]
         for trial in trials:
             where = {"problem": problem, "seed": trial.seed}
             for name, make in (("runs", _runs), ("distances", _distances), ("bounds", _bounds)):
@@ -97,7 +97,7 @@ def make_tables(study: Study) -> Tables:
     return {"summary": summary, **tables}
 
 
-def _runs(trial: Trial) -> list[Row]:
+def _runs(trial: SeedResults) -> list[Row]:
     columns = {"source": trial.names, "target_regret": trial.target_regret()}
     for outcome in sorted(trial.study.config.outcomes, reverse=True):
         columns[f"{outcome}_regret"] = regrets = trial.regrets(outcome)
@@ -108,19 +108,19 @@ def _runs(trial: Trial) -> list[Row]:
     return pd.DataFrame(columns | trial.scores()).to_dict("records")
 
 
-def _distances(trial: Trial) -> Iterator[Row]:
+def _distances(trial: SeedResults) -> Iterator[Row]:
     cases = zip(product(trial.names, GRID), trial.distances().ravel(), strict=True)
     return ({"source": name, **_weights(w), "distance": value} for (name, w), value in cases)
 
 
-def _bounds(trial: Trial) -> Iterator[Row]:
+def _bounds(trial: SeedResults) -> Iterator[Row]:
     for name in trial.names:
         if found := trial.result("bound for", name):
             head = {"source": name, "regret": found["regret"], "bound": found["value"]}
             yield head | found["terms"] | {k: found[k] for k in ("phi", "assumption_holds")}
 
 
-def _fits(trial: Trial, outcome: str) -> list[float]:
+def _fits(trial: SeedResults, outcome: str) -> list[float]:
     regrets = trial.regrets(outcome)
     return [correlation(distances, regrets) ** 2 for distances in trial.distances().T]
 
@@ -129,7 +129,7 @@ def _weightings(fits: np.ndarray) -> Iterator[Row]:
     return (_weights(w) | {"r2": mean(r2)} for w, r2 in zip(GRID, fits.T, strict=True))
 
 
-def _methods(trials: list[Trial], outcome: str, fits: np.ndarray) -> Iterator[Row]:
+def _methods(trials: list[SeedResults], outcome: str, fits: np.ndarray) -> Iterator[Row]:
     """Each way to choose a source, on each seed. ``fits`` is R² by seed and weighting."""
     for index, trial in enumerate(trials):
         regrets, distances, seed = trial.regrets(outcome), trial.distances(), trial.seed
@@ -154,7 +154,7 @@ def _methods(trials: list[Trial], outcome: str, fits: np.ndarray) -> Iterator[Ro
         yield from ({"method": name, "seed": seed, "regret": r} for name, r in plain.items())
 
 
-def _sizes(trial: Trial, outcome: str) -> Iterator[Row]:
+def _sizes(trial: SeedResults, outcome: str) -> Iterator[Row]:
     """The methods that need no tuning, when they see only some of the target's rows."""
     by_size = {}
     for size in sorted(trial.study.config.target_rows):

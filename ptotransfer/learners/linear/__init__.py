@@ -111,7 +111,11 @@ class LinearLearner:
         return self.form.inputs(self._standardized(features))
 
     def _fit(
-        self, inputs: np.ndarray, rows: Rows, prior: priors.Prior, near: np.ndarray | None = None
+        self,
+        inputs: np.ndarray,
+        rows: Rows,
+        prior: priors.GaussianPrior,
+        near: np.ndarray | None = None,
     ) -> np.ndarray:
         if type(self.problem) is not Newsvendor:  # a subclass may have another objective
             from ptotransfer.learners.linear.descent import Descent  # loads the losses

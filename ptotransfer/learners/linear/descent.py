@@ -13,7 +13,7 @@ from torch import Tensor
 from ptotransfer.errors import InputError
 from ptotransfer.learners.base import Rows
 from ptotransfer.learners.linear.form import LinearForm
-from ptotransfer.learners.linear.priors import Prior
+from ptotransfer.learners.linear.priors import GaussianPrior
 from ptotransfer.models.losses import call_loss, loss_name, make_loss
 from ptotransfer.problems.base import DecisionProblem
 
@@ -27,7 +27,7 @@ _CHANCE_GAIN = 2.0
 
 @dataclass(frozen=True)
 class Descent:
-    """One weighted fit by L-BFGS. A step is the ``u`` of `Prior`, flattened.
+    """One weighted fit by L-BFGS. A step is the ``u`` of `GaussianPrior`, flattened.
 
     Every loss sees predictions and labels in the user's units.
     """
@@ -36,7 +36,7 @@ class Descent:
     form: LinearForm
     inputs: np.ndarray
     rows: Rows
-    prior: Prior
+    prior: GaussianPrior
 
     @torch.enable_grad()
     def run(self) -> np.ndarray:

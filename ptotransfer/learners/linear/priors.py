@@ -29,7 +29,7 @@ FEW_SOURCES = 10
 
 
 @dataclass(frozen=True)
-class Prior:
+class GaussianPrior:
     """Coefficients are ``mean + root @ u``, and training pays ``½ ‖u‖²`` for the step ``u``.
 
     Attributes:
@@ -45,7 +45,7 @@ class Prior:
         return self.mean + (self.root @ step.reshape(*self.mean.shape, 1))[..., 0]
 
 
-def from_scratch(form: LinearForm, inputs: np.ndarray, labels: np.ndarray) -> Prior:
+def from_scratch(form: LinearForm, inputs: np.ndarray, labels: np.ndarray) -> GaussianPrior:
     """A ridge around the constant model, which is firmer the fewer rows there are to an input."""
     groups, rows, p = inputs.shape
     spreads, means = _spreads(form, labels), form.grouped(labels).mean(axis=1)
@@ -57,12 +57,16 @@ def from_scratch(form: LinearForm, inputs: np.ndarray, labels: np.ndarray) -> Pr
             root[:, :, at : at + 2] *= _FROZEN
     mean = np.zeros((groups, p))
     mean[:, -1] = np.log(means.clip(min=_SMALLEST_SHARE)) if form.softmax else means
-    return Prior(mean, root * spreads[:, None, None])
+    return GaussianPrior(mean, root * spreads[:, None, None])
 
 
 def loosened(
-    prior: Prior, form: LinearForm, inputs: np.ndarray, labels: np.ndarray, fitted: np.ndarray
-) -> Prior | None:
+    prior: GaussianPrior,
+    form: LinearForm,
+    inputs: np.ndarray,
+    labels: np.ndarray,
+    fitted: np.ndarray,
+) -> GaussianPrior | None:
     """A ridge as much looser as a first fit shows the noise to be below the labels' spread.
 
     Without it, a few clean rows would be shrunk as if they were noisy. Many rows need none.
@@ -75,12 +79,14 @@ def loosened(
         return None
     misses = form.grouped(form.scores(inputs, fitted)) - form.grouped(labels)
     noise = misses.std(axis=1) * np.sqrt(rows / (rows - free)) / _spreads(form, labels)
-    return Prior(prior.mean, prior.root / np.sqrt(noise.clip(_SMALLEST_SHARE, 1))[:, None, None])
+    return GaussianPrior(
+        prior.mean, prior.root / np.sqrt(noise.clip(_SMALLEST_SHARE, 1))[:, None, None]
+    )
 
 
 def among_sources(
     form: LinearForm, start: np.ndarray, models: np.ndarray, inputs: np.ndarray, labels: np.ndarray
-) -> Prior:
+) -> GaussianPrior:
     """Around ``start``, free in the directions in which the sources' ``models`` differ.
 
     If stores that open on Sundays also open on holidays, four Sundays teach a model about holidays.
@@ -95,7 +101,7 @@ def among_sources(
     floor = (1 + FEW_SOURCES / len(models)) * squares
     floor += 1e-10 * np.einsum("gii->g", scatter) + 1e-100  # positive definite despite rounding
     scatter += floor[:, None, None] * np.eye(start.shape[1])
-    return Prior(start, np.linalg.cholesky(scatter / (_FIRMNESS * (len(models) + 1))))
+    return GaussianPrior(start, np.linalg.cholesky(scatter / (_FIRMNESS * (len(models) + 1))))
 
 
 def _varying(inputs: np.ndarray) -> np.ndarray:

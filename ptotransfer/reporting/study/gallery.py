@@ -24,7 +24,7 @@ TITLES = {
 _REDRAWN = "In this figure, a source that takes a seed has the target's, to show the shift alone."
 
 
-class Picture(NamedTuple):
+class StudyFigure(NamedTuple):
     """One figure of a study."""
 
     name: str
@@ -32,7 +32,7 @@ class Picture(NamedTuple):
     caption: str
 
 
-def draw_all(result: StudyResult) -> Iterator[Picture]:
+def draw_all(result: StudyResult) -> Iterator[StudyFigure]:
     """The figures that apply. Those of one case show the first problem and the first seed."""
     tables, example, seed = result.tables, result.example, result.settings["seeds"][0]
     problem, sources, summary = example.problem, example.sources, tables["summary"]
@@ -40,7 +40,7 @@ def draw_all(result: StudyResult) -> Iterator[Picture]:
     fits = where(tables["weightings"], problem=called).dropna()
     outcomes = [o for o in summary.outcome.unique() if o == headline or o in set(fits.outcome)]
 
-    yield Picture(
+    yield StudyFigure(
         "summary",
         figures.draw_summary(tables, called, headline),
         "A bar is the mean over seeds. Only the rows tuned on the outcome have seen the regrets "
@@ -56,26 +56,26 @@ def draw_all(result: StudyResult) -> Iterator[Picture]:
         }
         rows = [list(runs.source).index(name) for name in example.predictions]
         row, values = example.test.take(slice(1)), {k: v[rows] for k, v in bars.items()}
-        yield Picture(
+        yield StudyFigure(
             "1-example",
             shifts.draw_example(problem, row, example.predictions, values),
             f"The models of two sources choose for the target (seed {seed}, fixed weights). A "
             "useful distance is smaller for the source whose model has less regret.",
         )
-    yield Picture(
+    yield StudyFigure(
         "2-weights",
         figures.draw_triangles(tables, called, outcomes),
         "Mean R² over seeds for each of the 91 weightings. A corner gives all the weight to its "
         "term, so the left edge ignores decisions.",
     )
-    yield Picture(
+    yield StudyFigure(
         "3-transfer",
         figures.draw_scatters(tables, called, seed, outcomes),
         f"A point is a source (seed {seed}), and weights are for features, labels and decisions. "
         "The paper's transferability is a straight-line function of this regret: R² is the same.",
     )
     # The sources here may share the target's training rows, but never its test rows.
-    yield Picture(
+    yield StudyFigure(
         "4-disparity",
         shifts.draw_disparities(problem, sources, example.test),
         f"A point pairs one of {shifts.PAIRED_ROWS} target rows with one of as many from each of "
@@ -83,19 +83,19 @@ def draw_all(result: StudyResult) -> Iterator[Picture]:
         f"decision term says that the label term does not. {_REDRAWN}",
     )
     if summary.problem.nunique() > 1:
-        yield Picture(
+        yield StudyFigure(
             "5-problems",
             figures.draw_problems(tables, seed, outcomes),
             f"The same sources under each problem (seed {seed}). Without decisions a source has "
             "one distance, whatever the problem.",
         )
-    yield Picture(
+    yield StudyFigure(
         "6-shifts",
         shifts.draw_shifts(problem, sources, example.train, example.shown),
         f"How some sources differ from the target (seed {seed}). {_REDRAWN}",
     )
     if "target_rows" in tables:
-        yield Picture(
+        yield StudyFigure(
             "7-target-rows",
             figures.draw_target_rows(tables, outcomes),
             "The scores see only some of the target's rows, and the regrets stay as they are. "

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ptotransfer.reporting.page import Page
-from ptotransfer.reporting.study.gallery import TITLES, Picture
+from ptotransfer.reporting.study.gallery import TITLES, StudyFigure
 from ptotransfer.reporting.study.result import StudyResult, config_text
 from ptotransfer.reporting.study.tables import where
 from ptotransfer.reporting.study.words import OUTCOMES, heading, summary_table, undefined_note
@@ -31,7 +31,7 @@ _BOUND_COLUMNS = {
 }
 
 
-def make_report(result: StudyResult, pictures: Sequence[Picture]) -> Page:
+def make_report(result: StudyResult, pictures: Sequence[StudyFigure]) -> Page:
     """The tables and figures, with what a reader needs to judge them."""
     settings, tables = result.settings, result.tables
     page = Page(f"Study: {settings['name']}")

@@ -9,7 +9,7 @@ import wandb
 
 from ptotransfer.errors import naming
 from ptotransfer.files import plain
-from ptotransfer.reporting.study.gallery import Picture
+from ptotransfer.reporting.study.gallery import StudyFigure
 from ptotransfer.reporting.study.result import StudyResult
 from ptotransfer.reporting.study.tables import Tables
 from ptotransfer.reporting.wandb_session import wandb_session
@@ -19,7 +19,7 @@ _FIGURES = ("r2", "spearman", "regret")
 
 def log_study(
     result: StudyResult,
-    pictures: Sequence[Picture],
+    pictures: Sequence[StudyFigure],
     report: Path,
     *,
     project: str,
@@ -57,7 +57,7 @@ def _log_source(run: Any, runs: pd.DataFrame) -> None:
     run.summary.update(by_seed.mean().to_dict())
 
 
-def _log_summary(run: Any, report: Path, tables: Tables, pictures: Sequence[Picture]) -> None:
+def _log_summary(run: Any, report: Path, tables: Tables, pictures: Sequence[StudyFigure]) -> None:
     logged: dict[str, Any] = {"report": wandb.Html(report, inject=False)}
     for name, table in tables.items():
         logged[f"tables/{name}"] = wandb.Table(list(table), plain(table.to_numpy(object)))

@@ -10,7 +10,7 @@ import torch
 from scipy import signal, stats
 
 import ptotransfer as pto
-from ptotransfer.experiments.drift.calibration import UsualRange, Windows, distribution_shifts
+from ptotransfer.experiments.drift.calibration import UsualRange, WindowBounds, distribution_shifts
 from ptotransfer.reporting.drift_timeline import draw_timeline
 
 PROBLEM = pto.Newsvendor(underage=4, overage=1)
@@ -172,7 +172,7 @@ def test_a_shift_in_distribution_is_the_transport_distance_on_a_line():
     before = torch.randn(400, 1, generator=torch.Generator().manual_seed(0)).double()
     after = before[:40] + 2
     windows = [
-        Windows.of(np.arange(len(v)), torch.ones(len(v)).double(), 40) for v in (before, after)
+        WindowBounds.of(np.arange(len(v)), torch.ones(len(v)).double(), 40) for v in (before, after)
     ]
     (found,) = distribution_shifts(before, after, *windows)[1]
     assert found == pytest.approx(stats.wasserstein_distance(before[:, 0], after[:, 0]), rel=1e-3)

@@ -10,7 +10,7 @@ from ptotransfer.distance.terms import weight_grid
 from ptotransfer.experiments.study.config import StudyConfig
 from ptotransfer.experiments.study.plan import Study
 from ptotransfer.experiments.study.tables import make_tables
-from ptotransfer.jobs.runner import Outcome
+from ptotransfer.jobs.runner import JobResults
 from ptotransfer.reporting.study.figures import draw_scatters, scatter
 from ptotransfer.reporting.study.tables import where
 from ptotransfer.reporting.study.words import verdict
@@ -57,7 +57,7 @@ def made_up(without=(), distances=DISTANCES):
             }
         results |= {f"TopK, seed {seed}, {work}": result for work, result in found.items()}
     kept = {name: result for name, result in results.items() if name not in without}
-    return Study(config, Outcome(kept), target_rows=12)
+    return Study(config, JobResults(kept), target_rows=12)
 
 
 @pytest.fixture(scope="module")
