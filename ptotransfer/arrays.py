@@ -110,6 +110,13 @@ def chunks(count: int, elements_each: int) -> Iterator[slice]:
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
+def sample_positions(count: int, size: int, seed: int) -> np.ndarray:
+    """At most ``size`` positions among ``count``, drawn without replacement and in order."""
+    if count <= size:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(seed).choice(count, size, replace=False))
+
+
 def _from_numpy(values: object, name: str) -> Tensor:
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise InputError(f"{name} has masked values. Fill them in, or remove their rows.")

@@ -118,9 +118,18 @@ def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError
     folded = {each.casefold(): each for each in names}
     nearest = get_close_matches(str(name).casefold(), folded, n=1)
     hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
-    rest = f" and {len(names) - _NAMES_LISTED:,} more" if len(names) > _NAMES_LISTED else ""
-    listed = ", ".join(names[:_NAMES_LISTED])
-    return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {listed}{rest}.")
+    listed = first_few(names, _NAMES_LISTED)
+    return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {listed}.")
+
+
+def first_few(names: Sequence[str], most: int, show: Callable[[str], str] = str) -> str:
+    """At most ``most`` names for a message, and a count of the rest.
+
+    >>> first_few(["a", "b", "c"], 2)
+    'a, b and 1 more'
+    """
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(show, names[:most])) + rest
 
 
 def check_number(value: object, name: str, *, positive: bool = False) -> float:

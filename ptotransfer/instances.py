@@ -16,6 +16,7 @@ from ptotransfer.arrays import (
     column_names,
     column_order,
     first_row,
+    sample_positions,
 )
 from ptotransfer.errors import InputError
 
@@ -101,9 +102,7 @@ class Instances:
 
     def sample(self, size: int, seed: int = 0) -> Self:
         """At most ``size`` rows, drawn without replacement and kept in order."""
-        if len(self) <= size:
-            return self
-        return self.take(np.sort(np.random.default_rng(seed).choice(len(self), size, False)))
+        return self if len(self) <= size else self.take(sample_positions(len(self), size, seed))
 
     @classmethod
     def concat(cls, parts: Sequence["Instances"]) -> Self:

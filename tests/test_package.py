@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,12 @@ def test_importing_loads_little_and_changes_nothing():
 def test_the_reference_covers_every_public_name():
     page = (ROOT / "docs" / "reference.md").read_text("utf-8").splitlines()
     assert {line.rpartition(".")[2] for line in page if line.startswith(":::")} == {*pto.__all__}
+
+
+def test_no_two_classes_share_a_name():
+    source = "\n".join(path.read_text("utf-8") for path in ROOT.glob("ptotransfer/**/*.py"))
+    names = Counter(re.findall(r"(?m)^class (\w+)", source))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_version_is_the_same_everywhere():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptotransfer.adaptation.deciding import decide
-from ptotransfer.adaptation.forecasting import Forecaster, Prior, Series, track_level
+from ptotransfer.adaptation.forecasting import RANGE, Forecaster, Prior, Series, track_level
 from ptotransfer.adaptation.report import FORECASTER
 from ptotransfer.adaptation.selection import FOLDS
 from ptotransfer.adaptation.strategies import TargetModel
@@ -16,8 +16,6 @@ from ptotransfer.learners.linear.form import LinearForm
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.tables.encoding import Encoding
 from ptotransfer.tables.table import Table
-
-_RANGE = (0.1, 0.9)
 
 
 class Decided(NamedTuple):
@@ -179,5 +177,5 @@ class BundleContents:
         decisions = decide(self.problem, predictions, own.context, scenarios)
         if scenarios is None:
             return Decided(decisions, predictions, predictions)
-        low, high = np.quantile(scenarios, _RANGE, axis=1)
+        low, high = np.quantile(scenarios, RANGE, axis=1)
         return Decided(decisions, predictions, scenarios.mean(axis=1), low, high)

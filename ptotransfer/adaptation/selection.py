@@ -17,11 +17,11 @@ from ptotransfer.adaptation.strategies import (
 from ptotransfer.learners.base import Rows
 from ptotransfer.learners.linear.priors import FEW_SOURCES
 from ptotransfer.progress import track
+from ptotransfer.ranking.sizes import MOST_TARGET_ROWS_RANKED
 
 FOLDS = 4
 """Of four weeks, each fold is one whole week, and so holds every weekday."""
 
-MOST_ROWS_RANKED = 2048
 _MOST_ROWS_RANKED_IN_A_FOLD = 128
 
 
@@ -60,7 +60,7 @@ def select(
     """Hold out each fold in turn, choose a strategy, and train them all again on every row."""
     parts = [(np.flatnonzero(folds != fold), _MOST_ROWS_RANKED_IN_A_FOLD) for fold in range(FOLDS)]
     *partial, whole = gather_evidence(
-        sources, target, [*parts, (np.arange(len(target)), MOST_ROWS_RANKED)]
+        sources, target, [*parts, (np.arange(len(target)), MOST_TARGET_ROWS_RANKED)]
     )
     trained = [_train_all(each) for each in track(partial, "Cross-validation", enabled=progress)]
     decisions = in_row_order(

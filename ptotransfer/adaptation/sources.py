@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ptotransfer.adaptation.deciding import for_learner, learning_problem, regrets
-from ptotransfer.arrays import chunks
+from ptotransfer.arrays import chunks, sample_positions
 from ptotransfer.errors import naming
 from ptotransfer.learners.base import Learner, Rows
 from ptotransfer.learners.linear import LinearLearner
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.progress import track
 from ptotransfer.ranking.scores import SourceScorer, SourceScores
+from ptotransfer.ranking.sizes import MOST_SOURCE_ROWS_RANKED
 
 FEWEST_SOURCE_ROWS = 2
-MOST_SOURCE_ROWS_RANKED = 4096
 _WILD = 20
 """A label so many times the size that nine in ten stay under is a slip, not part of the level."""
 
@@ -130,7 +130,7 @@ class TrainedSources:
 
         Sources are brought to that scale, so the scores are in the target's own units.
         """
-        samples = [rows[_drawn(len(rows), most, self.seed)] for rows, most, _ in parts]
+        samples = [rows[sample_positions(len(rows), most, self.seed)] for rows, most, _ in parts]
         used = np.unique(np.concatenate(samples))
         placed = [
             (np.searchsorted(used, s), part[2]) for s, part in zip(samples, parts, strict=True)
@@ -162,8 +162,4 @@ def scaled(rows: Rows, wanted: bool) -> Rows:
 
 def sample(rows: Rows, size: int, seed: int) -> Rows:
     """At most ``size`` of the rows, drawn without replacement and kept in order."""
-    return rows if len(rows) <= size else rows.take(_drawn(len(rows), size, seed))
-
-
-def _drawn(count: int, size: int, seed: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(seed).choice(count, min(size, count), replace=False))
+    return rows if len(rows) <= size else rows.take(sample_positions(len(rows), size, seed))

@@ -72,8 +72,7 @@ def main(command: str, argv: list[str]) -> None:
         named = {"target": bundle.target, "targets": bundle.targets}
         print(to_json(named | {"decisions": frame.to_dict("records")}))
     elif arguments.output:
-        rows = "1 row" if len(frame) == 1 else f"{len(frame):,} rows"
-        print(f"Wrote {rows} to {arguments.output}.")
+        print(f"Wrote {text.counted(len(frame), 'row')} to {arguments.output}.")
     else:
         keys = [i for i, kind in enumerate(frame.dtypes) if kind.kind not in "if"]
         print(text.table(frame.itertuples(index=False), list(frame), left=keys))

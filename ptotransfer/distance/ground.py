@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ptotransfer.arrays import as_tensor, check_finite, chunks, first_row, moved
+from ptotransfer.arrays import as_tensor, check_finite, chunks, first_row, moved, sample_positions
 from ptotransfer.distance.euclidean import euclidean, paired_euclidean
 from ptotransfer.errors import InputError, numbered, unknown_name
 from ptotransfer.instances import Context, Instances, distinct_contexts, take_context
@@ -73,8 +73,7 @@ class PreparedInstances:
     def sample(self, size: int, seed: int) -> "PreparedInstances":
         """At most ``size`` of the rows that have mass, drawn without replacement, in order."""
         rows = np.flatnonzero(self.row_masses())
-        if len(rows) > size:
-            rows = np.sort(np.random.default_rng(seed).choice(rows, size, replace=False))
+        rows = rows[sample_positions(len(rows), size, seed)]
         return self if len(rows) == len(self) else self.take(rows)
 
     def row_masses(self) -> Floats:

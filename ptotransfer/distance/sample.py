@@ -16,6 +16,7 @@ from ptotransfer.arrays import (
     first_row,
     moved,
 )
+from ptotransfer.distance.ground import times
 from ptotransfer.errors import InputError
 from ptotransfer.instances import Instances, aligned
 
@@ -86,8 +87,7 @@ def on_cpu(rows: Instances) -> Instances:
 
 def scaled_rows(values: Tensor, factor: float | Tensor) -> Tensor:
     """``values (n, ...)`` in float64, times one number or ``n`` of them."""
-    factors = torch.as_tensor(factor, dtype=torch.float64)
-    return values.double() * factors.reshape(-1, *[1] * (values.ndim - 1))
+    return times(values.double(), torch.as_tensor(factor, dtype=torch.float64))
 
 
 def with_labels(rows: Instances, labels: Any) -> Sample:

@@ -8,9 +8,9 @@ import numpy as np
 
 from ptotransfer.instances import Instances
 from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.problems.inventory import PROBABILITY_SLACK
 
 Model = TypeVar("Model")
-_PROBABILITY_SLACK = 5e-3
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Rows:
 def are_probabilities(labels: np.ndarray) -> bool:
     """Whether each row of labels ``(n, ...)`` is a distribution, to the precision of a CSV file."""
     rows = labels.reshape(len(labels), -1)
-    return bool(rows.min() >= 0 and np.abs(rows.sum(axis=1) - 1).max() <= _PROBABILITY_SLACK)
+    return bool(rows.min() >= 0 and np.abs(rows.sum(axis=1) - 1).max() <= PROBABILITY_SLACK)
 
 
 class Learner(Protocol[Model]):

@@ -17,7 +17,7 @@ from ptotransfer.problems.base import TOLERANCE, DecisionProblem
 DONTI = MappingProxyType({"c0": 10, "q0": 2, "cb": 30, "qb": 14, "ch": 10, "qh": 2})
 """The constants of Donti, Amos and Kolter (2017), under which orders vary far more."""
 
-_PROBABILITY_SLACK = 5e-3  # what a softmax in bfloat16 can be off by
+PROBABILITY_SLACK = 5e-3  # what a softmax in bfloat16 can be off by
 
 
 @dataclass(frozen=True)
@@ -99,9 +99,9 @@ class Inventory(DecisionProblem):
         totals = labels.sum(dim=1, keepdim=True)
         # Three extremes are enough to pass, and on a small batch a mask costs half of a solve.
         least, most = map(float, totals.aminmax())
-        if max(1 - least, most - 1) <= _PROBABILITY_SLACK and float(labels.min()) >= 0:
+        if max(1 - least, most - 1) <= PROBABILITY_SLACK and float(labels.min()) >= 0:
             return
-        off = (totals - 1).abs() > _PROBABILITY_SLACK
+        off = (totals - 1).abs() > PROBABILITY_SLACK
         if (row := first_row(off | (labels < 0))) is not None:
             raise InputError(
                 f"is {[round(p, 4) for p in labels[row].tolist()]}.",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ptotransfer import transport
-from ptotransfer.arrays import Array, as_tensor, moved
+from ptotransfer.arrays import Array, as_tensor, moved, sample_positions
 from ptotransfer.distance.ground import GroundCost
 from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.distance.terms import DEFAULT_WEIGHTS, Terms, weight_grid
@@ -103,8 +103,7 @@ def calibrate(
 def _sample(ground: GroundCost, name: str, source: Instances, size: int, seed: int) -> Instances:
     """Some of a source's rows, checked while an error can still name its row in the whole."""
     rows = np.flatnonzero(normalized(source.masses, len(source), "masses"))
-    if len(rows) > size:
-        rows = np.sort(np.random.default_rng(seed).choice(rows, size, replace=False))
+    rows = rows[sample_positions(len(rows), size, seed)]
     with naming(f"Source {name!r}"), numbered(rows):
         ground.prepare(sample := source.take(rows), "source")
     return sample

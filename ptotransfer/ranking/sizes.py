@@ -12,6 +12,9 @@ from ptotransfer.instances import Instances
 
 Data = TypeVar("Data", Instances, PreparedInstances)
 
+MOST_SOURCE_ROWS_RANKED, MOST_TARGET_ROWS_RANKED = 4096, 2048
+"""Where a ranking only weighs the sources for training, more rows than these are sampled."""
+
 _NEARLY_EQUAL = 1.05
 _SUBSAMPLES = 4
 _SUBSAMPLED_ROWS = 512

@@ -12,13 +12,12 @@ from matplotlib.figure import Figure
 from ptotransfer.reporting.drift import headline
 from ptotransfer.reporting.run.decisions import finish
 from ptotransfer.reporting.style import BLUE, GRAY, GREEN, INK, ORANGE, PINK, RED, figure
-from ptotransfer.reporting.text import cell
+from ptotransfer.reporting.text import short_name
 
 if TYPE_CHECKING:
     from ptotransfer.experiments.drift.result import DriftReport
 
 _MOST_COLUMNS = 8
-_LONGEST_NAME = 24
 
 
 def draw_timeline(report: "DriftReport") -> Figure:
@@ -83,7 +82,7 @@ def _columns(axes: Any, report: "DriftReport", names: Sequence[str]) -> None:
             axes.barh(
                 names.index(shift.column), stop - start or 1, 0.6, start, color=color, label=label
             )
-    axes.set_yticks(range(len(names)), [cell(name)[:_LONGEST_NAME] for name in names])
+    axes.set_yticks(range(len(names)), [short_name(name) for name in names])
     axes.set(title="Columns that moved", ylim=(len(names) - 0.4, -0.6))
     axes.use_sticky_edges = False
 

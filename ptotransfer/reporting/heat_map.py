@@ -9,7 +9,6 @@ from ptotransfer.reporting.style import INK, figure
 
 _MOST_NAMES = 60
 _MOST_COLUMNS_WITH_NUMBERS = 14
-_LONGEST_NAME = 24
 
 
 def heat_map(values: pd.DataFrame, title: str) -> Figure:
@@ -39,12 +38,6 @@ def heat_map(values: pd.DataFrame, title: str) -> Figure:
     return drawn
 
 
-def short_name(name: object) -> str:
-    """A user's name, cut to fit beside an axis."""
-    shown = text.cell(name)
-    return shown if len(shown) <= _LONGEST_NAME else f"{shown[: _LONGEST_NAME - 1]}…"
-
-
 def _ticks(names: pd.Index) -> tuple[range, list[str]]:
     positions = range(0, len(names), 1 + (len(names) - 1) // _MOST_NAMES)
-    return positions, [short_name(names[position]) for position in positions]
+    return positions, [text.short_name(names[position]) for position in positions]

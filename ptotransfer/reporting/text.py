@@ -8,6 +8,7 @@ from numbers import Integral, Real
 
 MISSING = "–"
 _WIDTH = 100
+_LONGEST_NAME = 24
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -44,6 +45,21 @@ def cell(value: object) -> str:
     return "".join(
         repr(char)[1:-1] if unicodedata.category(char) == "Cc" else char for char in str(value)
     )
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, whose plural must end in a plain ``s``.
+
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def short_name(name: object) -> str:
+    """A user's name, cut to fit beside an axis."""
+    shown = cell(name)
+    return shown if len(shown) <= _LONGEST_NAME else f"{shown[: _LONGEST_NAME - 1]}…"
 
 
 def table(

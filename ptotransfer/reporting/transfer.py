@@ -55,13 +55,15 @@ def describe(report: "Report") -> str:
 def introduction(report: "Report") -> str:
     """The target's size, its best sources, and what else its decisions rest on."""
     count = 0 if report.rows is None else len(report.rows)
-    sentences = [f"The target, {report.kind} {report.target}, has {_counted(count, report.unit)}."]
+    sentences = [
+        f"The target, {report.kind} {report.target}, has {text.counted(count, report.unit)}."
+    ]
     if not count:
         sentences = [f"The target is {report.kind} {report.target}."]
     if report.selection:
         scores = report.selection.evidence.scores
         leaders = ", ".join([*scores.to_dict()][:_SOURCES_NAMED])
-        ranked = _counted(len(scores.sources), "source")
+        ranked = text.counted(len(scores.sources), "source")
         sentences.append(f"Of {ranked} ranked by {scores.by}, the best are {leaders}.")
     return " ".join(filter(None, (*sentences, report.basis)))
 
@@ -114,7 +116,7 @@ def overall(result: "Transfer") -> str:
     cost, saved = sum(each.cost for each in found), sum(each.saved or 0.0 for each in found)
     clear = sum(report.helps == "yes" for report in result.reports.values())
     return (
-        f"Over the {_counted(len(found), 'target')} that could be checked, the chosen models cost "
+        f"Over the {text.counted(len(found), 'target')} that could be checked, the chosen models cost "
         f"{_change(cost, cost + saved, 'the best plain alternative of each')}: "
         f"{text.number(cost)} against {text.number(cost + saved)} for one {result.report.unit} of "
         f"every target. The saving is more than chance for {clear:,} of them."
@@ -202,12 +204,8 @@ def choice(report: "Report") -> str:
 
 def _checked_rows(report: "Report") -> str:
     count = len(report.check.costs[report.chosen])
-    counted = _counted(count, report.unit) if count > 1 else report.unit
+    counted = text.counted(count, report.unit) if count > 1 else report.unit
     return f"latest {counted}" if report.check.start else f"{counted} drawn at random"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _change(cost: float, other: float, name: str) -> str:

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import product
 
-from ptotransfer.errors import unknown_name
+from ptotransfer.errors import first_few, unknown_name
 
 _ELEMENT = re.compile(r"(.+)\[(\d+(?:,\d+)*)\]")
 
@@ -103,8 +103,7 @@ def shape_of(names: Sequence[str]) -> tuple[int, ...]:
 
 def listing(names: Sequence[str], most: int = 5) -> str:
     """The first few names, for a message."""
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quoted, names[:most])) + rest
+    return first_few(names, most, quoted)
 
 
 def quoted(text: str) -> str:

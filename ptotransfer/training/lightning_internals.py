@@ -45,3 +45,9 @@ def set_hyperparameters(module: Any, arguments: dict[str, Any]) -> None:
 def trains_a_copy(strategy: Any) -> bool:
     """Whether a strategy spawns or forks, and hands back only the weights that a module had."""
     return getattr(strategy, "_start_method", "popen") != "popen"
+
+
+def unwrapped_sampler(sampler: Any) -> Any:
+    """The user's own sampler, from inside any wrapper that shares it among processes."""
+    wrapped = type(sampler).__name__ == "DistributedSamplerWrapper"  # under either package name
+    return sampler.dataset._sampler if wrapped else sampler

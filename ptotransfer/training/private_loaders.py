@@ -8,7 +8,6 @@ from copy import deepcopy
 from itertools import chain, islice
 from typing import Any
 
-import torch
 from torch.utils.data import (
     DataLoader,
     DistributedSampler,
@@ -17,8 +16,9 @@ from torch.utils.data import (
     SequentialSampler,
 )
 
+from ptotransfer.arrays import sample_positions
 from ptotransfer.errors import InputError
-from ptotransfer.instances import Instances
+from ptotransfer.training.lightning_internals import unwrapped_sampler
 
 DEFAULT_BATCH_SIZE = 32
 
@@ -32,17 +32,12 @@ def private_loader(loader: DataLoader[Any], limit: int, seed: int, *, in_use: bo
     if isinstance(dataset, IterableDataset):
         return DataLoader(_stream(dataset, in_use), loader.batch_size, collate_fn=collate)
     served = _served(loader)
-    keys = [served[row] for row in drawn(len(served), limit, seed)]
+    keys = [served[row] for row in sample_positions(len(served), limit, seed).tolist()]
     if loader.batch_sampler is None:  # each key is a whole batch, so the first few would suffice
         random.Random(seed).shuffle(keys)
         return DataLoader(dataset, None, sampler=keys, collate_fn=collate)
     size = loader.batch_size or DEFAULT_BATCH_SIZE
     return DataLoader(dataset, size, sampler=keys, collate_fn=collate)
-
-
-def drawn(count: int, limit: int, seed: int) -> list[int]:
-    """Which of ``count`` rows to read, in order: those that `Instances.sample` keeps."""
-    return Instances(torch.arange(count)).sample(limit, seed).features.tolist() if count else []
 
 
 def _stream(dataset: IterableDataset[Any], in_use: bool) -> IterableDataset[Any]:
@@ -66,8 +61,7 @@ def _served(loader: DataLoader[Any]) -> Any:
     inner = getattr(loader.batch_sampler, "sampler", None)
     batched = loader.batch_sampler is not None and inner is None
     sampler: Any = loader.batch_sampler if batched else loader.sampler if inner is None else inner
-    if type(sampler).__name__ == "DistributedSamplerWrapper":  # Lightning's, around the user's
-        sampler = sampler.dataset._sampler
+    sampler = unwrapped_sampler(sampler)
     # These count the rows of whatever they were given, which may be fewer than the dataset's.
     if type(sampler) in (SequentialSampler, RandomSampler):
         return range(len(sampler.data_source))

@@ -17,6 +17,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset
 
+from ptotransfer.arrays import sample_positions
 from ptotransfer.datasets.npz import read_arguments
 from ptotransfer.distance.sample import Sample, on_cpu, with_labels
 from ptotransfer.errors import InputError, naming, numbered
@@ -25,7 +26,7 @@ from ptotransfer.models.isolation import generators_restored, own_randomness
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.specs import from_spec
 from ptotransfer.training.data.batches import batch_loader
-from ptotransfer.training.private_loaders import DEFAULT_BATCH_SIZE, drawn, private_loader
+from ptotransfer.training.private_loaders import DEFAULT_BATCH_SIZE, private_loader
 from ptotransfer.training.quiet import quiet
 from ptotransfer.training.unpacking import DEFAULT_UNPACK, Unpack, collect
 
@@ -159,10 +160,10 @@ class SourceReader:
     def read(self, data: Any, split: str) -> Sample:
         """The rows of anything that `as_source` returns. ``split`` applies to a data module."""
         if isinstance(data, Sample):
-            rows = drawn(len(data.instances), self.limit, self.seed)
+            rows = sample_positions(len(data.instances), self.limit, self.seed).tolist()
             return data if len(rows) == len(data.instances) else data.take(rows)
         if isinstance(data, Instances):
-            rows = drawn(len(data), self.limit, self.seed)
+            rows = sample_positions(len(data), self.limit, self.seed).tolist()
             return Sample(on_cpu(data if len(rows) == len(data) else data.take(rows)), rows)
         if _is_ours(data):
             return self._from_ours(data, split)

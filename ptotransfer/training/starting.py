@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor, nn
 
-from ptotransfer.errors import InputError, naming, unknown_name
+from ptotransfer.errors import InputError, first_few, naming, unknown_name
 from ptotransfer.models.predictors import starts_of
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.training import checkpoints
@@ -140,5 +140,4 @@ def _shape(values: Any) -> Any:
 
 
 def _listed(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
-    return ", ".join(names[:_NAMES_LISTED]) + rest if names else "none"
+    return first_few(names, _NAMES_LISTED) or "none"

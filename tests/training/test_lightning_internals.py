@@ -2,6 +2,7 @@
 
 from lightning.pytorch import LightningModule
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
+from lightning.pytorch.overrides.distributed import DistributedSamplerWrapper
 from lightning.pytorch.strategies import DDPStrategy
 
 from ptotransfer.training import lightning_internals as internals
@@ -38,3 +39,11 @@ def test_hyperparameters_that_are_set_reach_a_logger(tmp_path):
 def test_strategies_that_train_a_copy_are_known():
     assert internals.trains_a_copy(DDPStrategy(start_method="spawn"))
     assert not internals.trains_a_copy(DDPStrategy())
+
+
+def test_a_users_sampler_is_found_inside_lightnings_wrapper():
+    own = [3, 1, 2]
+    assert (
+        internals.unwrapped_sampler(DistributedSamplerWrapper(own, num_replicas=2, rank=0)) is own
+    )
+    assert internals.unwrapped_sampler(own) is own

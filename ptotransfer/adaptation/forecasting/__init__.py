@@ -5,13 +5,14 @@
 """
 
 from ptotransfer.adaptation.forecasting.censoring import fill_sold_out
-from ptotransfer.adaptation.forecasting.forecaster import Forecast, Forecaster, why_not
+from ptotransfer.adaptation.forecasting.forecaster import RANGE, Forecast, Forecaster, why_not
 from ptotransfer.adaptation.forecasting.prior import Prior, target_prior
 from ptotransfer.adaptation.forecasting.rules import seasonal_rule, track_level
 from ptotransfer.adaptation.forecasting.series import KEPT_ROWS, Series, check_lead_time
 
 __all__ = [
     "KEPT_ROWS",
+    "RANGE",
     "Forecast",
     "Forecaster",
     "Prior",

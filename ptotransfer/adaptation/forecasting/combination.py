@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 SCENARIOS = 40
-LEVELS = (np.arange(SCENARIOS) + 0.5) / SCENARIOS
 MEMBERS = ("trees", "network", "profile", "linear")
 
 _SIZE_EDGES = np.array([0.1, 0.7, 1.5])

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 import ptotransfer
-from ptotransfer.adaptation.selection import MOST_ROWS_RANKED, select
+from ptotransfer.adaptation.selection import select
 from ptotransfer.adaptation.settings import LibrarySettings
-from ptotransfer.adaptation.sources import MOST_SOURCE_ROWS_RANKED, TrainedSources, sample
+from ptotransfer.adaptation.sources import TrainedSources, sample
 from ptotransfer.adaptation.table_library import TableLibrary
 from ptotransfer.errors import InputError
 from ptotransfer.jobs.job import digest, stored_as
@@ -19,6 +19,7 @@ from ptotransfer.learners.linear import LinearLearner
 from ptotransfer.learners.linear.form import LinearForm
 from ptotransfer.problems.base import DecisionProblem, decision_degree
 from ptotransfer.ranking.scores import score_sources
+from ptotransfer.ranking.sizes import MOST_SOURCE_ROWS_RANKED, MOST_TARGET_ROWS_RANKED
 from ptotransfer.specs import from_spec, to_spec
 from ptotransfer.tables.table import Table
 
@@ -105,7 +106,8 @@ def train_case(
     )
     selection = select(trained, Rows(**target), folds)
     evidence = selection.evidence
-    level, own = evidence.target.scale, sample(evidence.target, MOST_ROWS_RANKED, seed).instances()
+    level = evidence.target.scale
+    own = sample(evidence.target, MOST_TARGET_ROWS_RANKED, seed).instances()
     levelled = {
         name: Rows.concat([sample(each, MOST_SOURCE_ROWS_RANKED, seed)], level).instances()
         for name, each in rows.items()

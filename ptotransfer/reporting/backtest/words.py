@@ -68,7 +68,7 @@ def introduction(content: Content) -> str:
         before = "the period" if lead_time == 1 else f"{lead_time:,} periods"
         knows = f"Each decision knows its target's labels up to {before} before."
     return (
-        f"{count:,} {'target' if count == 1 else 'targets'}, cut at {', '.join(settings['cuts'])}. "
+        f"{text.counted(count, 'target')}, cut at {', '.join(settings['cuts'])}. "
         f"Sources are ranked by {' or '.join(content['by'])}. {knows}"
     )
 

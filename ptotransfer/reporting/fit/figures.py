@@ -7,9 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ptotransfer.reporting.fit.comparison import compared, is_ranked
-from ptotransfer.reporting.heat_map import short_name
 from ptotransfer.reporting.style import BLUE, GRAY, GREEN, INK, ORANGE, figure
-from ptotransfer.reporting.text import number
+from ptotransfer.reporting.text import number, short_name
 
 _COLORS = {"transfer": BLUE, "target alone": ORANGE, "all pooled": GREEN, "constant": GRAY}
 _SOURCES_DRAWN = 40

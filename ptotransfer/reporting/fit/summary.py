@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ptotransfer.reporting.fit import comparison as words
-from ptotransfer.reporting.text import cell, number, paragraph, table
+from ptotransfer.reporting.text import cell, counted, number, paragraph, table
 
 _SOURCES_LISTED = 5
 _WIDEST_MASK = 8
@@ -44,7 +44,7 @@ def summary_text(result: Mapping[str, Any], next_command: str | None = None) -> 
 
 def opening(result: Mapping[str, Any]) -> str:
     """What the model is, and its data."""
-    epochs = "1 epoch" if result["epochs"] == 1 else f"{result['epochs']:,} epochs"
+    epochs = counted(result["epochs"], "epoch")
     data = result["source"]["data"]
     if result["command"] == "fit":
         start = f", from the weights in {result['init_from']}" if result["init_from"] else ""

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ptotransfer.ranking.result import RankedSource
-from ptotransfer.reporting.heat_map import short_name
 from ptotransfer.reporting.style import BLUE, GRAY, TERM_COLORS, figure
+from ptotransfer.reporting.text import short_name
 
 
 def score_chart(lines: Sequence[RankedSource], leaders: Sequence[str]) -> Figure:

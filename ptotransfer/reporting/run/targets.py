@@ -9,12 +9,11 @@ from matplotlib.ticker import MaxNLocator
 
 from ptotransfer.reporting.run.decisions import finish
 from ptotransfer.reporting.style import GRAY, INK, PINK, SKY, TERM_COLORS, figure
-from ptotransfer.reporting.text import cell, number
+from ptotransfer.reporting.text import number, short_name
 
 Results: TypeAlias = Sequence[Mapping[str, Any]]
 """One measurement: a row for each target, as `DecisionDistanceCallback.results` gives them."""
 
-_LONGEST_NAME = 24
 _BARS = (  # a target has a regret or an estimate, so the two share a place
     (-0.27, "regret", INK, "the model"),
     (-0.27, "estimated_regret", SKY, "the model, estimated"),
@@ -40,7 +39,7 @@ def draw_targets(results: Results) -> Figure:
             if (known := np.isfinite(values)).any():
                 bars = right.barh(y[known] + offset, values[known], 0.25, color=color, label=label)
                 right.bar_label(bars, [*map(number, values[known])], padding=3, fontsize=9)
-        left.set_yticks(y, [_short(row["target"]) for row in results])
+        left.set_yticks(y, [short_name(row["target"]) for row in results])
         left.set_ylim(len(results) - 0.45, -0.55)
         left.set(title="Shift from the source", xlim=(0, _room(left, 1.6 if any(blind) else 1.15)))
         right.set(title="Mean regret", xlim=(0, _room(right, 1.15)))
@@ -56,7 +55,7 @@ def draw_curves(history: Mapping[int, Results]) -> Figure:
         for k, row in enumerate(last):
             rows = [results[k] for results in history.values()]
             # The space keeps a name that starts with an underscore in the legend.
-            label = f" {_short(row['target'])}"
+            label = f" {short_name(row['target'])}"
             (line,) = right.plot(steps, _column(rows, "model_distance"), label=label)
             color = line.get_color()
             left.plot(steps, _column(rows, "regret"), color=color)
@@ -80,8 +79,3 @@ def _room(axes: Any, factor: float) -> float:
 
 def _column(rows: Results, key: str) -> np.ndarray:
     return np.array([row[key] for row in rows], dtype=float)  # None becomes NaN
-
-
-def _short(name: str) -> str:
-    text = cell(name)
-    return text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 1]}…"

@@ -14,12 +14,11 @@ from ptotransfer.distance.sample import Sample
 from ptotransfer.errors import InputError, naming
 from ptotransfer.instances import Instances
 from ptotransfer.models.isolation import own_randomness
+from ptotransfer.ranking.sizes import MOST_SOURCE_ROWS_RANKED, MOST_TARGET_ROWS_RANKED
 from ptotransfer.training.data.base import Split, SplitDataModule, lined_up
 from ptotransfer.training.data.batches import batch_loader
 from ptotransfer.training.data.own_batches import loader_like, own_loader, served_rows
 from ptotransfer.training.sources import SourceReader, has_split
-
-MOST_SOURCE_ROWS_RANKED, MOST_TARGET_ROWS_RANKED = 4096, 2048
 
 
 class TransferDomains:

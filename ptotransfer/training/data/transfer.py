@@ -15,6 +15,7 @@ from ptotransfer.instances import Instances
 from ptotransfer.problems.base import DecisionProblem, check_is_problem
 from ptotransfer.ranking.rules import find_rule
 from ptotransfer.ranking.scores import score_sources
+from ptotransfer.reporting.text import counted
 from ptotransfer.training.data.base import Split, SplitDataModule
 from ptotransfer.training.data.batches import EpochSampler
 from ptotransfer.training.data.domains import TransferDomains
@@ -109,7 +110,7 @@ class TransferDataModule(SplitDataModule):
         """The target, and how many sources it has."""
         target = getattr(self.target, "description", f"a {type(self.target).__name__}")
         count = len(self.sources)
-        return f"{target}, with {count} {'source' if count == 1 else 'sources'}"
+        return f"{target}, with {counted(count, 'source')}"
 
     @property
     def source_weights(self) -> dict[str, float]:
