@@ -116,8 +116,8 @@ def overall(result: "Transfer") -> str:
     cost, saved = sum(each.cost for each in found), sum(each.saved or 0.0 for each in found)
     clear = sum(report.helps == "yes" for report in result.reports.values())
     return (
-        f"Over the {text.counted(len(found), 'target')} that could be checked, the chosen models cost "
-        f"{_change(cost, cost + saved, 'the best plain alternative of each')}: "
+        f"Over the {text.counted(len(found), 'target')} that could be checked, the chosen models "
+        f"cost {_change(cost, cost + saved, 'the best plain alternative of each')}: "
         f"{text.number(cost)} against {text.number(cost + saved)} for one {result.report.unit} of "
         f"every target. The saving is more than chance for {clear:,} of them."
     )
