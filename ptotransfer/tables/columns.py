@@ -1,5 +1,6 @@
 """From the sheets' cells to one typed DataFrame of rows, whatever the files' spellings."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from ptotransfer.errors import InputError
+from ptotransfer.errors import InputError, option
 from ptotransfer.tables.dates import looks_like_date, looks_like_day_number, parse_dates
 from ptotransfer.tables.limits import MAX_MAGNITUDE
 from ptotransfer.tables.names import column_key, domain_name, natural_order, quoted, value_key
@@ -33,12 +34,14 @@ class Sheets:
     Attributes:
         each: The sheets.
         options: What the user says of their spelling.
-        identifiers: Columns with no say in the decimal mark: a store may be called `1.0`.
+        keys: Columns with no say in the decimal mark: a store may be called `1.0`.
+        unread: Columns that are not read as numbers. They may hold codes, so they count last.
     """
 
     each: Sequence[Sheet]
     options: FileOptions
-    identifiers: Collection[str] = ()
+    keys: Collection[str] = ()
+    unread: Collection[str] = ()
 
     def __len__(self) -> int:
         return sum(map(len, self.each))
@@ -154,12 +157,24 @@ class Sheets:
         if (mark := decimal_mark(cells)) or not any("." in cell or "," in cell for cell in cells):
             return mark
         marks = {
-            decimal_mark(sheet.text(other).categories)
-            for other in sheet.names.keys() - map(column_key, self.identifiers)
+            other: mark
+            for other in sorted(sheet.names.keys() - map(column_key, self.keys))
             if sheet[other].dtype.kind in "OU"
             and replace(self, each=[sheet]).kind(other) == "number"
-        } - {None}
-        return marks.pop() if len(marks) == 1 else None
+            and (mark := decimal_mark(sheet.text(other).categories))
+        }
+        read = marks.keys() - map(column_key, self.unread)
+        if len(shown := {marks[other] for other in read or marks}) != 1:
+            return None
+        if not read and shown != {"." if sheet.writes_points else ","}:
+            (mark,), witness = shown, quoted(sheet.names[min(marks)])
+            warnings.warn(
+                f"{sheet.file}: column {quoted(name)} is read with the decimal mark {mark!r}, "
+                f"which only column {witness} shows. If that holds codes, pass "
+                f"{option('decimal', ',' if mark == '.' else '.')}.",
+                stacklevel=2,
+            )
+        return shown.pop()
 
     def _dates(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Local times, and their offsets. A named time zone replaces every offset."""

@@ -12,16 +12,24 @@ from ptotransfer.tables.names import listing
 from ptotransfer.tables.spacing import Spacing
 from ptotransfer.tables.table import Layout
 
+Span = tuple[np.datetime64, np.datetime64]
+"""A first and a last date."""
 
-def mend_labels(rows: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:
-    """The rows, clipped and filled in as the layout says. Missing periods get a note either way."""
+
+def mend_labels(
+    rows: pd.DataFrame, layout: Layout, notes: list[str], span: Span | None = None
+) -> pd.DataFrame:
+    """The rows, clipped and filled in as the layout says. Missing periods get a note either way.
+
+    Every domain is filled in over the whole `span`, if there is one.
+    """
     if layout.clip_negative and (negative := rows[list(layout.labels)].to_numpy() < 0).any():
         count, first = negative.sum(), locate(rows, negative.any(axis=1))
         notes.append(f"Negative labels count as 0: {count:,} in all, the first at {first}.")
         rows = rows.assign(**{name: rows[name].clip(lower=0) for name in layout.labels})
     by_date = not layout.long or (layout.instance == (layout.date,) and layout.item)
     if layout.date in rows and layout.spacing and by_date:
-        if (absent := _absent(rows, layout, layout.spacing)).empty:
+        if (absent := _absent(rows, layout, layout.spacing, span)).empty:
             return rows
         if layout.fill_missing is not None:
             return _filled(rows, absent, layout, notes)
@@ -71,7 +79,9 @@ def _example(rows: pd.DataFrame, layout: Layout) -> str:
     return f"{value_text(first[layout.date])} for {layout.describe_domain(first[DOMAIN])}"
 
 
-def _absent(rows: pd.DataFrame, layout: Layout, spacing: Spacing) -> pd.DataFrame:
+def _absent(
+    rows: pd.DataFrame, layout: Layout, spacing: Spacing, span: Span | None
+) -> pd.DataFrame:
     """For each missing period, a copy of the row before it, with its own date and item."""
     date, filling = layout.date, layout.fill_missing is not None
     item = layout.item if filling else None
@@ -83,9 +93,13 @@ def _absent(rows: pd.DataFrame, layout: Layout, spacing: Spacing) -> pd.DataFram
     dates, domain = rows[date].to_numpy(), pd.factorize(rows[DOMAIN], sort=True)[0]
     items, names = pd.factorize(rows[item], sort=True) if item else (0, [None])
     first = rows[date].groupby(domain).min().to_numpy()
+    if span:
+        first = spacing.shift(first, -spacing.periods(first, span[0]).clip(min=0))
     period = spacing.periods(dates, first[domain])
     last = pd.Series(period).groupby(domain).max().to_numpy()
-    if filling:  # A domain that stops early is filled to the end only if it often pauses so long.
+    if span:
+        last = np.maximum(last, spacing.periods(np.asarray(span[1]), first))
+    elif filling:  # A domain that stops early is filled to the end only if it often pauses so long.
         steps = pd.Series(period, domain).sort_values().groupby(level=0).diff()
         pause = steps.groupby(level=0).max().fillna(1) - 1
         end = spacing.periods(dates.max(), first)

@@ -16,7 +16,7 @@ from ptotransfer.tables.encoders import CategoryEncoder, NumberEncoder
 from ptotransfer.tables.encoding import Encoding
 from ptotransfer.tables.formats import OneTable, TableData, read_sheets
 from ptotransfer.tables.formats.wide import melt
-from ptotransfer.tables.gaps import mend_labels
+from ptotransfer.tables.gaps import Span, mend_labels
 from ptotransfer.tables.limits import MAX_PERIODS, check_size
 from ptotransfer.tables.names import (
     column_key,
@@ -120,6 +120,7 @@ def calendar_rows(
     last: Mapping[str, np.datetime64 | str],
     periods: int,
     *,
+    where: Sequence[str] = (),
     seen: Mapping[str, Seen] | None = None,
 ) -> NewRows:
     """The `periods` that follow each target's `last` date, for a model that needs only dates."""
@@ -145,7 +146,7 @@ def calendar_rows(
         frame = frame.merge(pd.DataFrame({layout.item: layout.items}), how="cross")
     by_column = replace(encoding, layout=replace(layout, domain_columns=columns))
     file = FileOptions(timezone="UTC")  # These dates are on the training table's own clock.
-    new = read_new_rows(frame, by_column, targets=list(last), file=file, seen=seen)
+    new = read_new_rows(frame, by_column, targets=list(last), where=where, file=file, seen=seen)
     return replace(new, keys=new.keys.assign(**{layout.date: frame[layout.date].map(cell_text)}))
 
 
@@ -158,6 +159,7 @@ def read_history(
     unlabeled: bool = False,
     where: Sequence[str] = (),
     file: FileOptions | None = None,
+    since: np.datetime64 | None = None,
 ) -> Table:
     """Read labelled rows, such as the sales since training. Rows without a label are left out.
 
@@ -170,6 +172,8 @@ def read_history(
         unlabeled: Keep the rows without a label too, as NaN. The label columns may then be absent.
         where: Conditions on the rows to keep, as for `read_new_rows`.
         file: How the files are written.
+        since: If missing periods are filled, do so from this date on for all the time that the
+            files cover, and not only between a domain's own rows.
     """
     layout, features = encoding.layout, list(encoding.spans)
     sheets = _open(data, encoding, file, melting=layout.wide)
@@ -177,9 +181,14 @@ def read_history(
     needed = (*(() if unlabeled else layout.labels), layout.date, *_needed(encoding))
     for sheet in sheets.each:
         _require(sheet, needed, "Give these rows the columns of the training table.")
+    span = None if since is None else _span_to_fill(sheets, layout, since)
     sheets = _keep(_named_by_target(sheets, layout, targets), layout, where, [])
     if targets and not others:
+        nameless = [file for name in layout.domain_columns[:1] for file in sheets.lacking(name)]
         sheets = sheets.take(_among(sheets.domains(layout.domain_columns), targets))
+        if unused := sorted({*nameless} - {sheet.file for sheet in sheets.each}):
+            column = quoted(layout.domain_columns[0])
+            notes.append(f"Not used, for want of the column {column}: {listing(unused)}.")
     if sheets.each and not unlabeled:
         sheets = sheets.take(np.any([sheets.parse(n).notna() for n in layout.labels], axis=0))
     if not sheets.each:
@@ -191,9 +200,18 @@ def read_history(
         notes.append(f"{lacking[0]} lacks {listing(layout.sold_out)}, so no row is sold out.")
     rows = _typed_rows(sheets, encoding, targets, labeled=True)
     check_timeline(rows, layout, sheets.options.timezone, notes)
-    rows = mend_labels(rows, layout, notes)
+    rows = mend_labels(rows, layout, notes, span)
     rows = complete_rows(rows, layout, features, notes, drop=True, labeled=not unlabeled)
     return to_table(*gather_instances(rows, layout, features, notes, drop=True), features, notes)
+
+
+def _span_to_fill(sheets: Sheets, layout: Layout, since: np.datetime64) -> Span | None:
+    """From `since` to the last date on which any domain has a label, as far as the sheets reach."""
+    if layout.fill_missing is None or layout.date is None:
+        return None
+    labeled = np.concatenate([sheet.filled(layout.labels[0]) for sheet in sheets.each])
+    dates = sheets.parse(layout.date, "date")[labeled].dropna().to_numpy()
+    return (max(since, dates.min()), dates.max()) if len(dates) else None
 
 
 def _needed(encoding: Encoding) -> list[str]:
@@ -205,7 +223,7 @@ def _needed(encoding: Encoding) -> list[str]:
 def _open(
     data: TableData, encoding: Encoding, file: FileOptions | None, *, melting: bool = False
 ) -> Sheets:
-    """The sheets, in the training table's time zone. Only its numbers tell the decimal mark."""
+    """The sheets, in the training table's time zone."""
     layout, file = encoding.layout, file or FileOptions()
     file, label = replace(file, timezone=file.timezone or layout.timezone), layout.labels[0]
     sheets = read_sheets(data, (*_needed(encoding), *layout.keys, *layout.labels), file)
@@ -213,8 +231,8 @@ def _open(
         date = str(layout.date)
         sheets = [s if label in s else melt(s, label, date, file.date_format) for s in sheets]
     numbers = [each.column for each in encoding.encoders if each.kind == "number"]
-    keys = set(map(column_key, (*numbers, *layout.labels, *layout.context_columns)))
-    return Sheets(sheets, file, {key for sheet in sheets for key in sheet.names} - keys)
+    read = set(map(column_key, (*numbers, *layout.labels, *layout.context_columns)))
+    return Sheets(sheets, file, layout.keys, {k for sheet in sheets for k in sheet.names} - read)
 
 
 def _require(sheet: Sheet, names: Sequence[str | None], remedy: str | None = None) -> None:

@@ -75,7 +75,7 @@ def _read_rows(
     layout = _layout(names, spec)
     _check_roles(layout, spec.features)
     codes = [name for name, relation in tested.items() if relation in ("=", "!=")]
-    sheets = Sheets(given, spec.file, (*layout.keys, *spec.categories, *spec.ignore, *codes))
+    sheets = Sheets(given, spec.file, layout.keys, (*spec.categories, *spec.ignore, *codes))
     for condition in conditions:
         sheets = condition.apply(sheets)
     features = _read_features(sheets, names, layout, spec, notes)

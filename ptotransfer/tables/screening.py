@@ -46,14 +46,22 @@ def screen(own: Table, sources: Table | None = None) -> Screening:
     for rows, finding in _findings(own, sources):
         keep[rows] = False
         notes.append(f"{finding}. That is left out.")
-    seen = seen_values(own.take(keep)).get("weekday")
-    if seen and (never := [each for each in WEEKDAYS if each not in seen]):
+    if never := _weekdays_skipped(own.take(keep)):
         notes.append(
             f"There is no row of {own.layout.describe_domain(own.domains[0])} on "
             f"{' or '.join(never)}, so decisions for such a day rest on none of its own. If it is "
             f"closed then, do not ask for them, or pass {option('fill_missing', 0)}."
         )
     return Screening(keep, tuple(notes))
+
+
+def _weekdays_skipped(own: Table) -> list[str]:
+    """The weekdays that have no row, though the rows began before one and ended after it."""
+    if own.dates is None or not (seen := seen_values(own).get("weekday")):
+        return []
+    days = own.dates.min() + np.arange(len(WEEKDAYS)) * np.timedelta64(1, "D")
+    passed = sorted(weekday(days[days <= own.dates.max()]))
+    return [WEEKDAYS[at] for at in passed if WEEKDAYS[at] not in seen]
 
 
 def doubtful_rows(table: Table, domains: Iterable[str]) -> list[str]:

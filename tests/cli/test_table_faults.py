@@ -103,10 +103,11 @@ def test_local_midnights_saved_as_utc_are_refused(command):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_a_code_has_no_say_in_the_decimal_mark(command):
+def test_a_code_does_not_set_the_decimal_mark_silently(command):
     thousands = (FRAME.demand.round() / 1000).clip(lower=1).map("{:.3f}".format)
     save(FRAME.assign(demand=thousands, temperature="1.000", code="1.0"), sep=";")
-    assert "Pass --decimal" in error_of(command, "--ignore code" if command in TRAINING else "")
+    ended = run(f"{COMMANDS[command]} {'--ignore code' if command in TRAINING else ''}")
+    assert "only column 'code' shows. If that holds codes, pass --decimal ," in ended.err
 
 
 @pytest.mark.parametrize("command", [*TRAINING, "history", "drift"])

@@ -90,12 +90,24 @@ def test_new_rows_must_say_which_of_several_targets_they_are_for():
 def test_a_key_has_no_say_in_the_decimal_mark(tmp_path):
     path = write(tmp_path, "store;x;y\n1.0;1,5;1.000\n1.0;2,5;2.000\n")
     assert read(path, domain="store").labels.ravel().tolist() == [1000, 2000]
-    for roles in ({"domain": "store"}, {"categories": "store"}, {"instance": "store"}):
+    for roles in ({"domain": "store"}, {"instance": "store"}):
         with pytest.raises(InputError, match="Pass --decimal"):
             read(write(tmp_path, "store;y\n1.0;1.000\n1.0;2.000\n", "u.csv"), **roles)
     encoding = Encoding.fit(read(path, domain="store"))
     with pytest.raises(InputError, match="Pass --decimal"):
         read_new_rows(write(tmp_path, "store;x\n1.0;1.000\n", "new.csv"), encoding)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("role", [{"ignore": "c"}, {"categories": "c"}, {"where": "c!=9"}])
+def test_a_column_that_is_not_read_settles_the_decimal_mark_if_no_other_does(tmp_path, role):
+    def labels(text):
+        return read(write(tmp_path, text), **role).labels.ravel().tolist()
+
+    assert labels("c;y\n1,5;1.000\n2,5;2.000\n") == [1000, 2000]
+    assert labels("c;x;y\n1.5;1,5;1.000\n2.5;2,5;2.000\n") == [1000, 2000]
+    with pytest.warns(UserWarning, match="only column 'c' shows.*--decimal ,"):
+        assert labels("c;y\n1.5;1.000\n2.5;2.000\n") == [1, 2]
 
 
 def test_each_series_is_a_domain():

@@ -56,6 +56,7 @@ def test_a_weekday_that_was_never_seen():
     own = store(WEEK[open_], dates=DATES[open_])
     (note,) = screen(own).notes
     assert "no row of store 'new' on Sunday" in note
+    assert screen(store(WEEK[:2], dates=DATES[:2])).notes == ()  # the other days have not come yet
     seen, week = {"new": seen_values(own)}, pd.DataFrame({"date": DATES[:7]})
     (note,) = read_new_rows(week, Encoding.fit(own), targets=["new"], seen=seen).table.notes
     assert "row 6: the training rows of store 'new' had no weekday 'Sunday'" in note

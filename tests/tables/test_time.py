@@ -191,6 +191,15 @@ def test_mistakes_in_a_wide_table(tmp_path):
         read_sales(write(tmp_path, "store,2024-01,2024-02\na,1,2\nb,3,x\n"), wide=True)
 
 
+@pytest.mark.parametrize("corner", ["shop", ""])
+def test_dates_mark_the_header_of_a_wide_table_that_lacks_the_named_columns(tmp_path, corner):
+    path = write(tmp_path, f"{corner},2024-01,2024-02,2024-03\na,1,2,3\nb,4,n/a,6\n")
+    with pytest.raises(InputError, match="Unknown column 'store'"):
+        read_sales(path, wide=True)
+    with pytest.raises(InputError, match="Pass --wide"):
+        read_sales(path)
+
+
 def test_the_calendar_gives_the_rows_that_a_file_would():
     frame = pd.concat([PLAIN.assign(product=name) for name in ("a", "b/c")])
     for options, target in [
@@ -232,3 +241,19 @@ def test_the_history_is_read_as_the_training_table_was():
         read_history(frame, encoding, targets=["Bonn"])
     with pytest.raises(InputError, match="lacks 'demand'"):
         read_history(frame.drop(columns="demand"), encoding)
+
+
+def test_a_history_is_filled_in_before_a_targets_first_sale_and_after_its_last():
+    encoding, since = fitted(fill_missing=0), np.datetime64("2024-02-20")
+    sparse = PLAIN[(PLAIN.store != "17") | PLAIN.date.between("2024-02-23", "2024-02-24")]
+    history = read_history(sparse, encoding, targets=["17"], since=since).chronological()
+    assert (history.dates == pd.date_range("2024-02-20", "2024-02-28")).all()
+    assert np.flatnonzero(history.labels).tolist() == [3, 4]
+    later = read_history(sparse[sparse.date > "2024-02-21"], encoding, targets=["17"], since=since)
+    assert later.dates.min() == np.datetime64("2024-02-22")
+
+
+def test_a_history_that_does_not_say_whose_it_is_is_named():
+    parts = [PLAIN[:-1], PLAIN[-1:].drop(columns="store")]
+    (note,) = read_history(parts, fitted(), targets=["Köln"]).notes
+    assert note == "Not used, for want of the column 'store': 'DataFrame 2'."

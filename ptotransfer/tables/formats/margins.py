@@ -17,9 +17,15 @@ _MOST_FOOTER_ROWS = 10
 
 
 def header_score(row: Iterable[object], expected: set[str]) -> tuple[int, int]:
-    """How much a row looks like the header: the expected names in it, then its words."""
-    keys = {column_key(cell_text(cell)) for cell in row}
-    return len(keys & expected), sum(key[:1].isalpha() for key in keys)
+    """How much a row looks like the header: the expected names in it, then its words.
+
+    The dates that head a wide table count as words.
+    """
+    cells = set(map(cell_text, row))
+    keys = set(map(column_key, cells))
+    dates = sum(looks_like_date(cell, None) for cell in cells if cell[:1].isdigit())
+    words = sum(key[:1].isalpha() for key in keys)
+    return len(keys & expected), words + (dates if dates > 2 else 0)
 
 
 def without_empty_rows(sheet: Sheet) -> Sheet:
