@@ -1,8 +1,8 @@
 """Each private name of Lightning's that we use still does what we take it to do."""
 
+from lightning.fabric.utilities.distributed import DistributedSamplerWrapper
 from lightning.pytorch import LightningModule
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
-from lightning.pytorch.overrides.distributed import DistributedSamplerWrapper
 from lightning.pytorch.strategies import DDPStrategy
 
 from ptotransfer.training import lightning_internals as internals

@@ -1,7 +1,9 @@
 """One seed's sources and target, read from their data modules."""
 
+import warnings
 from dataclasses import dataclass, replace
 
+import numpy as np
 from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader
 
@@ -11,6 +13,7 @@ from ptotransfer.experiments.study.building import build, build_problem
 from ptotransfer.experiments.study.config import StudyConfig
 from ptotransfer.experiments.study.training import build_trainer, seeded
 from ptotransfer.instances import Instances, aligned
+from ptotransfer.problems.newsvendor import Newsvendor
 from ptotransfer.specs import Spec
 from ptotransfer.training.data.base import SplitDataModule
 from ptotransfer.training.sources import SourceReader, has_split
@@ -88,6 +91,8 @@ def _load(config: StudyConfig, spec: Spec, seed: int, *, test: bool) -> Domain:
     if "train" not in splits or (test and "test" not in splits):
         missing = "test rows, on which regret is measured" if "train" in splits else "training rows"
         raise InputError(f"{spec['class_path']} has no {missing}. Give it some.")
+    if isinstance(data, SplitDataModule):
+        _check_units(config, data)
     description = getattr(data, "description", type(data).__name__)
     return Domain(splits["train"], splits.get("val"), splits.get("test"), description)
 
@@ -103,6 +108,26 @@ def _read(reader: SourceReader, data: LightningDataModule, *names: str) -> dict[
         else:
             raise InputError(f"{split}_dataloader must return one DataLoader.")
     return splits
+
+
+def _check_units(config: StudyConfig, data: SplitDataModule) -> None:
+    """Refuse or warn where scaled labels would change the decisions: jobs never unscale them."""
+    if np.all(data.label_scale("train") == 1):
+        return
+    for problem in map(build_problem, config.problems.values()):
+        if np.all(data.problem_scale("train", problem) == 1):
+            continue
+        fault = (
+            f"{type(data).__name__} divides its labels by their mean, and a study solves "
+            f"{type(problem).__name__} for those scaled labels."
+        )
+        remedy = "Use a data module with unscaled labels, such as a table without scale_labels."
+        if type(problem) is Newsvendor:
+            raise InputError(f"{fault} A pack or a capacity needs their own units.", remedy=remedy)
+        warnings.warn(
+            f"{fault} If it has limits in the labels' units, the regrets are wrong. {remedy}",
+            stacklevel=1,
+        )
 
 
 def _check_alike(name: str, source: Instances, target: Instances) -> None:

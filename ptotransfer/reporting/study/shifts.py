@@ -16,7 +16,7 @@ from ptotransfer.problems.topk import TopK
 from ptotransfer.reporting.run.maps import draw_map, draw_path
 from ptotransfer.reporting.study.words import two_places
 from ptotransfer.reporting.style import BLUE, INK, ORANGE, figure
-from ptotransfer.reporting.text import cell, number
+from ptotransfer.reporting.text import number, short_name
 from ptotransfer.statistics import correlation
 
 PAIRED_ROWS = 12
@@ -24,7 +24,6 @@ PAIRED_ROWS = 12
 
 _LABELS_SHOWN = 12
 _MAPS_TRIED = 10
-_NAME_WIDTH = 28
 
 
 def has_curves(problem: DecisionProblem, rows: Any) -> bool:
@@ -43,12 +42,12 @@ def draw_example(
     ``bars`` holds, under each panel's title, one value for each of the two sources.
     """
     x, y = row.features.flatten().numpy(), row.labels.flatten().numpy()
-    names, colors = [_short(name) for name in predictions], (BLUE, ORANGE)
+    names, colors = [short_name(name) for name in predictions], (BLUE, ORANGE)
     with figure(11, 3.8) as drawn:
         curve, *panels = drawn.subplots(1, 1 + len(bars), width_ratios=[2.6] + [1] * len(bars))
         curve.plot(x, y, ".", color=INK, ms=4, label="the target's items")
         for name, color, predicted in zip(names, colors, predictions.values(), strict=True):
-            chosen = problem.solve(predicted[None])[0] > 0
+            chosen = problem.solve(predicted[None], context=row.context)[0] > 0
             curve.plot(
                 x[chosen], y[chosen], "o", c=color, ms=11, label=f"chosen by the model of {name}"
             )
@@ -90,7 +89,7 @@ def draw_shifts(
     """The paper's Figures 6 and 7. Where all sources would not fit, it has those ``shown``."""
     if has_curves(problem, target):
         return _curves(sources, target)
-    domains = [("The target", target), *((_short(name), sources[name]) for name in shown)]
+    domains = [("The target", target), *((short_name(name), sources[name]) for name in shown)]
     return (_maps if isinstance(problem, ShortestPath) else _profiles)(problem, domains)
 
 
@@ -102,7 +101,7 @@ def _curves(sources: Mapping[str, Any], target: Any) -> Figure:
         for name, rows, color, width in [*lines, ("the target", target, INK, 2.5)]:
             x, y = rows.features[0].flatten(), rows.labels[0].flatten()
             order = x.argsort()
-            axes.plot(x[order], y[order], color=color, lw=width, label=f" {_short(name)}")
+            axes.plot(x[order], y[order], color=color, lw=width, label=f" {short_name(name)}")
         axes.set(xlabel="feature", ylabel="utility")
         drawn.legend(loc="outside right center")
     return drawn
@@ -111,7 +110,7 @@ def _curves(sources: Mapping[str, Any], target: Any) -> Figure:
 def _maps(problem: DecisionProblem, domains: list[tuple[str, Any]]) -> Figure:
     """The map, of the first few, on which the best paths agree least."""
     count = min(_MAPS_TRIED, *(len(rows) for _, rows in domains))
-    paths = torch.stack([problem.solve(rows.labels[:count]) for _, rows in domains])
+    paths = torch.stack([_optima(problem, rows.take(slice(count))) for _, rows in domains])
     row = int((paths != paths[0]).sum(dim=(0, 2, 3)).argmax())
     domains = [(name, rows.take([row])) for name, rows in domains]
     highest = max(float(rows.labels[0].max()) for _, rows in domains)
@@ -121,7 +120,7 @@ def _maps(problem: DecisionProblem, domains: list[tuple[str, Any]]) -> Figure:
             draw_map(picture, rows.features[0], rows.labels[0])
             image = costs.imshow(rows.labels[0], cmap="magma_r", vmin=0, vmax=highest)
             for axes in (picture, costs):
-                draw_path(axes, problem.solve(rows.labels[:1])[0], "white", 2.5, "best path")
+                draw_path(axes, _optima(problem, rows)[0], "white", 2.5, "best path")
             picture.set_title(name)
             costs.axis("off")
         drawn.colorbar(image, ax=panels[1], label="cost of a cell")
@@ -137,8 +136,8 @@ def _profiles(problem: DecisionProblem, domains: list[tuple[str, Any]]) -> Figur
             means = _flat(rows.labels).mean(dim=0)[:_LABELS_SHOWN]
             width = 0.8 / len(domains)
             places = np.arange(len(means)) + (index + 0.5) * width - 0.4
-            labels.bar(places, means, width, color=color, label=f" {name}")
-            x, z = _flat(rows.features)[:, 0], _flat(problem.solve(rows.labels))[:, 0]
+            labels.bar(places, means.numpy(), width, color=color, label=f" {name}")
+            x, z = _flat(rows.features)[:, 0], _flat(_optima(problem, rows))[:, 0]
             decisions.scatter(x, z, 12, color, alpha=0.6, linewidths=0)
         labels.set(xlabel="label", ylabel="mean", xticks=range(len(means)))
         decisions.set(xlabel="first feature", ylabel="optimal decision (its first value)")
@@ -146,10 +145,10 @@ def _profiles(problem: DecisionProblem, domains: list[tuple[str, Any]]) -> Figur
     return drawn
 
 
+def _optima(problem: DecisionProblem, rows: Instances) -> torch.Tensor:
+    optima: torch.Tensor = problem.solve(rows.labels, context=rows.context)
+    return optima
+
+
 def _flat(values: torch.Tensor) -> torch.Tensor:
     return values.reshape(len(values), -1).double()
-
-
-def _short(name: str) -> str:
-    text = cell(name)
-    return text if len(text) <= _NAME_WIDTH else f"{text[: _NAME_WIDTH - 1]}…"

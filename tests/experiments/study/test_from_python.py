@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import ptotransfer as pto
+from ptotransfer.reporting.study.shifts import draw_shifts
 from support.shops import OFFICE, SHOPS, shops
 from support.studies import TINY
 
@@ -40,7 +41,10 @@ def table_study(table):
             "class_path": "ptotransfer.DecisionFocusedModule",
             "init_args": {
                 "loss": "mse",
-                "predictor": {"class_path": "torch.nn.LazyLinear", "init_args": {"out_features": 1}}
+                "predictor": {
+                    "class_path": "torch.nn.LazyLinear",
+                    "init_args": {"out_features": 1},
+                },
             },
         },
         "data": {"class_path": "ptotransfer.TableDataModule", "init_args": settings},
@@ -58,3 +62,15 @@ def test_a_dataframe_gives_what_its_file_gives(tmp_path):
     assert not given.failures
     assert np.isfinite(given.tables["runs"]["zero_shot_regret"]).all()
     pd.testing.assert_frame_equal(given.tables["runs"], read.tables["runs"])
+
+
+def test_packs_are_refused_where_the_labels_are_scaled():
+    config = table_study(shops(SHOPS | {"kiosk": (20, OFFICE)}, days=42, new=None))
+    with pytest.raises(pto.InputError, match="A pack or a capacity needs their own units"):
+        pto.study(config, problem=pto.Newsvendor(4, 1, pack=12), **{"data.scale_labels": True})
+
+
+def test_the_figure_of_shifts_decides_under_each_rows_context():
+    rows = pto.Instances([[0.0], [1.0]], [[9.0], [9.0]], context={"capacity": [3.0, 5.0]})
+    _, decisions = draw_shifts(pto.Newsvendor(4, 1), {}, rows, []).axes
+    assert decisions.collections[0].get_offsets()[:, 1].tolist() == [3, 5]
