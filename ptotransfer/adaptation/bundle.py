@@ -20,6 +20,7 @@ from ptotransfer.learners.linear import LinearLearner
 from ptotransfer.learners.linear.form import LinearForm
 from ptotransfer.problems.base import DecisionProblem, check_is_problem
 from ptotransfer.reporting.decisions import decision_table
+from ptotransfer.tables.dates import day
 from ptotransfer.tables.encoding import Encoding
 from ptotransfer.tables.labels import check_labels
 from ptotransfer.tables.names import listing
@@ -112,13 +113,14 @@ class Bundle:
             contents = replace(contents, lead_time=lead_time)
         recent = None if history is None else read_recent(contents, history, options)
         seen = {name: target.seen for name, target in contents.targets.items()}
+        conditions = as_texts(where, "where")
         if periods is None:
-            conditions = as_texts(where, "where")
             new = read_new_rows(
                 file, self.encoding, targets=self.targets, where=conditions, file=options, seen=seen
             )
         else:
-            new = calendar_rows(self.encoding, _last_dates(contents, recent), periods, seen=seen)
+            last = _last_dates(contents, recent)
+            new = calendar_rows(self.encoding, last, periods, where=conditions, seen=seen)
         decided = contents.decide(new.table, history=recent)
         new.table.warn()
         labels = self.encoding.layout.labels
@@ -165,21 +167,55 @@ def read_recent(contents: BundleContents, history: Any, options: FileOptions) ->
     known = {n: each.known for n, each in contents.targets.items() if each.known is not None}
     if not known:
         raise _undated("history", "Run transfer again, on a table with one row for each date.")
+    since = min(each.until for each in contents.targets.values() if each.until is not None)
     try:
-        table = read_history(history, contents.encoding, targets=[*contents.targets], file=options)
+        table = read_history(
+            history, contents.encoding, targets=[*known], file=options, since=since
+        )
     except InputError as error:
         if error.argument != "history" or any(map(len, known.values())):
             raise
         warnings.warn(f"{error} The decisions rest on the bundle alone.", stacklevel=3)
         return None
     check_labels(table, contents.problem, trained=True)
+    table = _each_date_once(table)
     notes, owns = [*table.notes], table.by_domain()
-    if absent := [name for name in contents.targets if name not in owns]:
+    if undated := [name for name in contents.targets if name not in known]:
+        notes.append(
+            f"The history of {listing(undated)} is not used, since training had several rows for "
+            "one date."
+        )
+    if absent := [name for name in known if name not in owns]:
         notes.append(f"The history has no labelled row of {listing(absent)}.")
-    for name in known.keys() & owns.keys():
-        notes += _suspects(contents.targets[name].usable(owns[name]), known[name].labels)
+    usable = {name: contents.targets[name].usable(own) for name, own in owns.items()}
+    if early := [name for name in owns if not known[name] and len(usable[name]) < len(owns[name])]:
+        notes.append(
+            f"The history of {listing(early)} begins with labels of 0. That is taken as the time "
+            "before opening, and left out."
+        )
+    for name, own in usable.items():
+        notes += _suspects(own, known[name].labels)
     table.warn(notes)
     return table
+
+
+def _each_date_once(history: Table) -> Table:
+    """The history less its repeats, as of files that overlap. Rows that disagree are refused."""
+    assert history.dates is not None
+    keys = np.column_stack([history.domain.values, history.dates.astype(np.int64)])
+    _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    first = firsts[groups.ravel()]
+    if (differs := (history.labels != history.labels[first]).any(axis=1)).any():
+        row = int(differs.argmax())
+        whose = history.layout.describe_domain(history.domain.levels[history.domain.values[row]])
+        raise InputError(
+            f"{whose} has other labels for {day(history.dates[row])} than at "
+            f"{history.locate(int(first[row]))}.",
+            argument="history",
+            place=history.locate(row),
+            remedy="Give one row for each date: remove the wrong one, or add them up.",
+        )
+    return history.take(np.sort(firsts))
 
 
 def _suspects(history: Table, trained: np.ndarray) -> list[str]:
@@ -216,16 +252,15 @@ def _attributes(contents: BundleContents) -> dict[str, Any]:
 
 
 def _last_dates(contents: BundleContents, history: Table | None) -> dict[str, np.datetime64]:
-    """The date of each target's last known row."""
-    last = {}
+    """The date of each target's last known row. For one that has none, the history's last."""
+    last, owns = {}, {} if history is None else history.by_domain()
     for name, target in contents.targets.items():
         if target.until is None:
             raise _undated("periods", "Give a file of the rows to decide for.")
-        last[name] = target.until
-    for name, own in ({} if history is None else history.by_domain()).items():
-        assert own.dates is not None
-        trained = contents.targets[name].known
-        last[name] = max(own.dates.max(), last[name]) if trained else own.dates.max()
+        last[name], own = target.until, owns.get(name, None if target.known else history)
+        if own is not None and own.dates is not None:
+            opened = name in owns and not target.known
+            last[name] = own.dates.max() if opened else max(own.dates.max(), last[name])
     return last
 
 

@@ -1,5 +1,6 @@
 """What a bundle holds, and how that becomes decisions for a table's rows."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -59,7 +60,10 @@ class BundledTarget:
     seen: Mapping[str, list[str]] = field(default_factory=dict)
 
     def usable(self, history: Table) -> Table:
-        """The history less the rows that training left out, since it is often the same file."""
+        """The history less the rows that training left out, since it is often the same file.
+
+        A target that was trained on no row has not opened until its first label other than 0.
+        """
         assert self.known is not None
         assert history.dates is not None
         if len(self.known):
@@ -67,8 +71,7 @@ class BundledTarget:
                 (history.dates > self.until) | np.isin(history.dates, self.known.dates)
             )
         sold = history.dates[history.labels.any(axis=1)]
-        opened = history.dates >= sold.min() if len(sold) else False
-        return history.take((history.dates > self.until) | opened)
+        return history.take(history.dates >= sold.min() if len(sold) else np.zeros(0, int))
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,24 +130,28 @@ class BundleContents:
             raise InputError(
                 "the prediction is not a finite number.", place=place, remedy="Check that row."
             )
+        forecasts = target.strategy == FORECASTER
         if known is not None and own.dates is None:
-            if history is not None or target.strategy == FORECASTER:
-                raise InputError(
-                    f"The rows have no column {self.encoding.layout.date!r}, which the model needs "
-                    "to place them in time.",
-                    remedy="Add it.",
-                )
+            fault = f"The rows have no column {self.encoding.layout.date!r} to place them in time"
+            if history is not None:
+                raise InputError(f"{fault}, so no history can be used.", remedy="Add it.")
+            if forecasts:
+                warnings.warn(f"{fault}, so the linear model decides alone.", stacklevel=2)
+            forecasts = False
         elif known is not None and history is not None and len(history := target.usable(history)):
             recent = Series.of(history, self.encoding)
             until = target.until if len(known) else recent.dates.min() - np.timedelta64(1, "s")
             known, spacing = known.extended(recent), self.encoding.layout.spacing
             assert own.dates is not None
             assert spacing is not None
-            fitted = model.predict(known.features).reshape(len(known), -1)
+            fitted = model.predict(known.features)
+            if model.spread and not target.known:  # no training row shows the safety margin
+                fitted = model.spread.scenarios(fitted).mean(axis=1)
+            fitted = fitted.reshape(len(known), -1)
             factors = track_level(known, fitted, until, own.dates, spacing, self.lead_time)
             predictions = predictions * factors.reshape(predictions.shape)
         with own.locating_errors():
-            if target.strategy == FORECASTER:
+            if forecasts:
                 return self._forecast(target, known, own, features, predictions)
             return self._solve(model, predictions, own)
 
@@ -170,7 +177,17 @@ class BundleContents:
             context=own.context or None,
         )
         values = (found.predictions, found.expected, found.low, found.high)
-        return Decided(found.decisions, *(each.reshape(linear.shape) for each in values))
+        decided = Decided(found.decisions, *(each.reshape(linear.shape) for each in values))
+        if not len(target.known):
+            return decided
+        # An order placed before the target's first row would be that of a typical source.
+        spacing = self.forecaster.members.settings.calendar.spacing
+        if (blind := spacing.periods(own.dates, known.dates.min()) < self.lead_time).any():
+            plain = self._solve(target.linear, linear, own)
+            for ours, theirs in zip(decided, plain, strict=True):
+                if ours is not None and theirs is not None:
+                    ours[blind] = theirs[blind]
+        return decided
 
     def _solve(self, model: TargetModel, predictions: np.ndarray, own: Table) -> Decided:
         scenarios = model.spread.scenarios(predictions) if model.spread else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import eq
 
 import numpy as np
 
@@ -13,10 +14,14 @@ from ptotransfer.adaptation.strategies import TargetModel
 from ptotransfer.errors import InputError, check_number, option, unknown_name
 from ptotransfer.learners.base import Rows
 from ptotransfer.problems.newsvendor import Newsvendor
+from ptotransfer.tables.names import domain_parts
 
 STRATEGY = "weighted"
 OVERTAKEN = "Its rows chose the sources and the level, so what else was said of it is not used."
 _ROWS = 20_000
+_OTHERS = 0.02
+"""The weight that other products keep, so that the target's rows can turn to them."""
+
 _DOUBT_OF_ONE = 2.0
 """One or two sources cannot show how much domains differ in size, so their size says little."""
 
@@ -29,11 +34,13 @@ class Hints:
         like: Sources that they resemble.
         level: A rough mean of their labels.
         attributes: Numbers that describe each domain.
+        columns: The columns that name a domain, such as the store and the product.
     """
 
     like: Sequence[str] = ()
     level: float | None = None
     attributes: Mapping[str, np.ndarray] | None = None
+    columns: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.level is not None:
@@ -64,13 +71,36 @@ class Hints:
         attributes = self.attributes if target in (self.attributes or ()) else None
         if rows >= FOLDS and not self.describe(target):
             return None
-        labels = {name: each.labels.reshape(len(each), -1) for name, each in sources.rows.items()}
+        peers = self._peers(sources.names, target, attributes)
+        labels = {name: sources.rows[name].labels for name in peers}
+        like = [name for name in self.like if name in labels]
         prior = target_prior(
-            labels, like=self.like, level=self.level, attributes=attributes, target=target
+            labels, like=like, level=self.level, attributes=attributes, target=target
         )
+        if others := [name for name in sources.rows if name not in labels]:
+            weights = {name: (1 - _OTHERS) * weight for name, weight in prior.weights.items()}
+            prior = replace(
+                prior,
+                weights=weights | dict.fromkeys(others, _OTHERS / len(others)),
+                pattern_from=f"{prior.pattern_from}, among the {len(peers):,} that share its "
+                + " or ".join(self.columns),
+            )
         if self.describe(target):
             return prior
         return replace(prior, doubt=float(np.hypot(prior.doubt, _DOUBT_OF_ONE / len(labels))))
+
+    def _peers(
+        self, names: list[str], target: str, attributes: Mapping[str, np.ndarray] | None
+    ) -> list[str]:
+        """The sources that a guess draws on: for a new store's rolls, the other stores' rolls.
+
+        They are all the sources where none shares a part of its name, or the hints are of others.
+        """
+        own = domain_parts(target, self.columns)
+        peers = [name for name in names if any(map(eq, own, domain_parts(name, self.columns)))]
+        liked = not self.like or not set(self.like).isdisjoint(peers)
+        described = attributes is None or len(attributes.keys() & peers) > 1
+        return peers if peers and liked and described else names
 
 
 def as_names(names: object) -> list[str]:
@@ -101,7 +131,8 @@ def from_prior(sources: TrainedSources, prior: Prior, target: Rows | None) -> Ta
         parts.append(replace(target, scale=level))
     pool = Rows.concat(parts, level)
     start = sources.pooled_model if sources.scale_labels else None
-    model = TargetModel(sources.learner, sources.train(pool, start), level, shares)
+    ranked = dict(sorted(shares.items(), key=lambda each: -each[1]))
+    model = TargetModel(sources.learner, sources.train(pool, start), level, ranked)
     problem = sources.learnt_problem
     if type(problem) is not Newsvendor:
         return model

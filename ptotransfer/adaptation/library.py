@@ -154,7 +154,8 @@ class SourceLibrary:
             own.warn()
             check_solvable(own, library.settings.problem)
         name, own = self._name(own.domains, name), own.chronological()
-        hints = day_zero.Hints(self._table.find_domains(like, "source") if like else (), level)
+        liked = self._table.find_domains(like, "source")
+        hints = day_zero.Hints(liked, level, columns=own.layout.domain_columns)
         notes: tuple[str, ...] = ()
         if attributes is not None:
             found = read_attributes(

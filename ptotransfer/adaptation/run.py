@@ -86,7 +86,8 @@ def transfer(
     table = read_table(files, spec, allow_single=True)
     table.warn()
     check_solvable(table, problem, scale_labels=scale_labels)
-    hints = Hints(table.find_domains(as_names(like), "source") if like is not None else (), level)
+    liked = table.find_domains(as_names(like), "source")
+    hints = Hints(liked, level, columns=table.layout.domain_columns)
     failures: dict[str, InputError] = {}
     names = _targets(
         table, as_names(target), new_since, bool(hints or attributes is not None), failures

@@ -18,6 +18,7 @@ from ptotransfer.adaptation.forecasting import (
     seasonal_rule,
     why_not,
 )
+from ptotransfer.adaptation.forecasting.forecaster import FEWEST_SOURCES
 from ptotransfer.adaptation.preparation import Preparation, encoded
 from ptotransfer.adaptation.report import FORECASTER, SEASONAL, Check, Report
 from ptotransfer.adaptation.selection import (
@@ -36,13 +37,14 @@ from ptotransfer.errors import InputError, option
 from ptotransfer.learners.base import Rows
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.problems.newsvendor import Newsvendor
+from ptotransfer.reporting import text
 from ptotransfer.tables.dates import day
 from ptotransfer.tables.names import listing
 from ptotransfer.tables.screening import screen, seen_values
 from ptotransfer.tables.spacing import Spacing
 from ptotransfer.tables.table import Layout, Table
 
-_FEW_ROWS = 14
+_FEW_ROWS, _FAR_FROM_GUESS = 14, 2.5
 _WEEK = 7 * 24 * 3600
 _BESIDE_A_FORECASTER = Effort(most_ranked=40, shortlist=6, most_rows_pooled=10_000)
 """There the blend is one member of several, and its last few sources hardly count."""
@@ -80,10 +82,13 @@ class TableLibrary:
         if wants_forecaster(settings) and table.dates is not None and len(layout.label_shape) == 1:
             parts = table.by_domain()
             series = {name: Series.of(parts[name], self.encoding) for name in rows}
-        forecasts = bool(series) and not why_not(series, layout.spacing, layout)
+        obstacle = why_not(series, layout.spacing, layout) if series else None
+        forecasts = bool(series) and not obstacle
         if forecasts and isinstance(settings.problem, Newsvendor):
             settings = replace(settings, scale_labels=True)
         self.settings, self.notes = settings, prepared.scaled(settings.scale_labels).notes
+        if obstacle and len(series) >= FEWEST_SOURCES:
+            self.notes.append(f"There is no forecaster. {obstacle}")
         other = None if forecasts or settings.name in ("auto", "linear") else settings.train(rows)
         self.linear = settings.train(
             rows, prepared.learner, _BESIDE_A_FORECASTER if forecasts else FULL
@@ -118,7 +123,7 @@ class TableLibrary:
             dates=own.dates,
             kind=layout.domain or "domain",
             unit=_unit(layout, in_periods=series is not None),
-            notes=(*self.notes, *self._cautions(name, own)),
+            notes=(*self.notes, *self._cautions(name, own, prior)),
         )
         bundled = partial(
             BundledTarget,
@@ -218,7 +223,7 @@ class TableLibrary:
             ).decisions
         return found
 
-    def _cautions(self, name: str, own: Table) -> Iterator[str]:
+    def _cautions(self, name: str, own: Table, prior: Prior | None) -> Iterator[str]:
         """What the costs do not show about the target's own rows."""
         described = own.layout.describe_domain(name)
         if FOLDS <= len(own) < _FEW_ROWS:
@@ -226,6 +231,14 @@ class TableLibrary:
                 f"So few rows give only rough costs, and say nothing of a kind of day that "
                 f"{described} has not had yet. Run transfer again as more come in."
             )
+        if prior is not None and own.labels.any() and (self.forecasts or len(own) < FOLDS):
+            sizes = np.abs(own.labels).mean(), np.mean(prior.levels)
+            if max(sizes) > _FAR_FROM_GUESS * min(sizes):
+                yield (
+                    f"The labels of {described} average {text.number(sizes[0])}, far from the "
+                    f"guess of {text.number(sizes[1])}, which pulls on its decisions. If the guess "
+                    f"is wrong, train it by itself with another {option('level')}."
+                )
         if own.sold_out is not None and own.sold_out.any():
             yield (
                 f"{own.sold_out.sum():,} of the sales of {described} sold out. Their demand is "

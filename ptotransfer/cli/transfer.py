@@ -69,8 +69,8 @@ def main(command: str, argv: list[str]) -> None:
         print(to_json(result.to_dict() | {"bundle": arguments.output, "report": arguments.report}))
         return
     following = shell_command(["predict", "NEW_ROWS", "--bundle", arguments.output])
-    page = f"Wrote {arguments.report}. " if arguments.report else ""
-    print(f"{result}\n\n{page}Saved. For decisions: ptotransfer {following}")
+    page = f" and {arguments.report}" if arguments.report else ""
+    print(f"{result}\n\nWrote {arguments.output}{page}. For decisions: ptotransfer {following}")
 
 
 def _parser(command: str) -> argparse.ArgumentParser:

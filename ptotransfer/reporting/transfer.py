@@ -32,7 +32,7 @@ def describe_all(result: "Transfer") -> str:
         parts.append(describe(result.report))
     else:
         parts.append(text.table(*targets_table(result), left=(0, 2, 3, 4)))
-        sentences = (overall(result), method(result.report), *shared_notes(result))
+        sentences = (overall(result), method(*result.reports.values()), *shared_notes(result))
         parts += map(text.paragraph, filter(None, sentences))
     return "\n\n".join([*parts, *map(text.paragraph, failures(result))])
 
@@ -119,7 +119,7 @@ def overall(result: "Transfer") -> str:
         f"Over the {text.counted(len(found), 'target')} that could be checked, the chosen models "
         f"cost {_change(cost, cost + saved, 'the best plain alternative of each')}: "
         f"{text.number(cost)} against {text.number(cost + saved)} for one {result.report.unit} of "
-        f"every target. The saving is more than chance for {clear:,} of them."
+        f"every target. The saving is more than chance for {clear or 'none'} of them."
     )
 
 
@@ -138,8 +138,10 @@ def failures(result: "Transfer") -> list[str]:
     return [f"No model for {name!r}: {why}" for name, why in result.failures.items()]
 
 
-def method(report: "Report") -> str:
-    """What the costs are."""
+def method(*reports: "Report") -> str | None:
+    """What the costs are, if any of these targets has costs."""
+    if (report := next((each for each in reports if each.costs), None)) is None:
+        return None
     parts = "runs of dates" if report.check.start else "random parts"
     return (
         f"A cost is the mean loss per {report.unit} against the best decision in hindsight, in the "

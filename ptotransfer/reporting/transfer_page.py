@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 
 MOST_TARGETS_DRAWN = 20
 _MOST_PRODUCTS_DRAWN, _LATEST = 4, slice(-120, None)
+_DATE_TICKS: dict[str, Any] = {  # a week's ticks would otherwise name no month
+    "formats": ["%Y", "%b %Y", "%d %b", "%H:%M", "%H:%M", "%S"],
+    "zero_formats": ["", "%b %Y", "%d %b", "%d %b", "%H:%M", "%H:%M"],
+    "show_offset": False,
+}
 _LOOKS: tuple[dict[str, Any], ...] = (
     {"color": style.BLUE, "marker": "o", "markersize": 3, "zorder": 3},
     {"color": style.ORANGE, "linestyle": "--", "linewidth": 1.2},
@@ -43,7 +48,8 @@ def transfer_page(result: "Transfer") -> Page:
         page.heading("Notes")
         page.bullets(notes)
     page.heading("How this was measured")
-    page.paragraph(wording.method(reports[0]))
+    if method := wording.method(*reports):
+        page.paragraph(method)
     uses = columns.column_uses(encoding, scale_labels=result.scale_labels)
     page.table(columns.grouped(uses), columns.HEADER, left=(0, 1))
     return page
@@ -124,6 +130,7 @@ def _finish(drawn: Figure, dates: np.ndarray | None) -> None:
     if dates is None:
         bottom.set_xlabel("row")
     else:
-        bottom.xaxis.set_major_locator(locator := AutoDateLocator())
-        bottom.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
+        locator = AutoDateLocator(minticks=3, maxticks=8, interval_multiples=False)
+        bottom.xaxis.set_major_locator(locator)
+        bottom.xaxis.set_major_formatter(ConciseDateFormatter(locator, **_DATE_TICKS))
     drawn.legend(*bottom.get_legend_handles_labels(), loc="outside upper left", ncols=3)

@@ -273,3 +273,75 @@ def test_the_page_draws_each_checked_target_and_keeps_names_as_text(tmp_path):
     assert page.count("<img ") == 2
     assert "&lt;b&gt;8" in page
     assert "<b>" not in page
+
+
+@pytest.mark.filterwarnings("ignore:The history has no")
+def test_histories_that_overlap_count_once_and_must_agree(either):
+    grown = ONE.assign(demand=1.5 * ONE["demand"])
+    parts = [grown[4:].iloc[::-1], grown[:9]]
+    assert np.array_equal(orders(either, history=parts), orders(either, history=grown))
+    with pytest.raises(pto.InputError, match="'007' has other labels for 2024-04-22 than at"):
+        orders(either, history=[grown, ONE])
+
+
+@pytest.mark.filterwarnings("ignore:The history has no")
+def test_zeros_in_the_history_of_a_shop_that_is_yet_to_open_do_not_stop_its_orders(auto):
+    rows = ONE.assign(store="009")
+    opening = rows.assign(demand=10 * rows["demand"] * (np.arange(14) >= 7))
+    with pytest.warns(UserWarning, match="'009' begins with labels of 0"):
+        found = orders(auto, rows, history=opening)
+    assert np.array_equal(found[:8], orders(auto, rows)[:8])
+    assert np.array_equal(found, orders(auto, rows, history=opening[7:]))
+
+
+def test_a_shop_that_opened_after_training_keeps_its_safety_margin():
+    result = pto.transfer(chain(noise=0.2)[0], target="009", like="big", level=100, **LINEAR)
+    rows = ONE.assign(store="009")
+    first = result.bundle.predict(rows, explain=True)
+    found = orders(result, rows, history=rows.assign(demand=first["expected"]))
+    assert found == pytest.approx(first["order"], rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:The history has no")
+def test_periods_follow_the_history_for_a_shop_yet_to_open_and_meet_conditions():
+    result = pto.transfer(PAST, target=["009", "007"], like="tower", features="date", **LINEAR)
+    found = result.bundle.predict(periods=1, history=ONE, where="store=009")
+    assert found[["date", "store"]].to_numpy().tolist() == [["2024-05-06", "009"]]
+    assert next(iter(result.report.sources)) == "tower"
+    assert "runs of dates" in " ".join(str(result).split())
+
+
+def test_orders_from_before_a_targets_first_row_are_at_its_level(auto, linear):
+    early = ONE.assign(date=ONE["date"] - pd.Timedelta(weeks=10))
+    assert orders(auto, early) == pytest.approx(orders(linear, early))
+    assert orders(auto, ONE, lead_time=60) == pytest.approx(orders(linear, ONE))
+
+
+def test_rows_need_no_date_that_is_not_a_feature():
+    result = pto.transfer(PAST, target="007", features="temperature", **TABLE | {"date_parts": ()})
+    assert result.bundle.strategy == "forecaster"
+    with pytest.warns(UserWarning, match="the linear model decides alone"):
+        assert orders(result, ONE[["temperature"]]).mean() == pytest.approx(130, rel=0.25)
+
+
+def test_a_guess_far_from_a_targets_own_rows_is_named(auto):
+    assert any("far from the guess" in note for note in auto.reports["007"].notes)
+
+
+def test_a_repeated_date_that_rules_out_the_forecaster_is_named():
+    twice = pd.concat([PAST, PAST.query("store == 'big'").tail(1)])
+    with pytest.warns(UserWarning, match="repeats store 'big'"):
+        result = pto.transfer(twice, target="009", level=100, **TABLE)
+    assert "There is no forecaster. A source has several rows for one date." in result.notes
+
+
+@pytest.mark.parametrize("hint", ["like", "attributes"])
+def test_each_product_of_a_new_shop_follows_that_product_elsewhere(hint):
+    both = pd.concat(
+        [PAST.assign(product="rye"), PAST.assign(product="bun", demand=PAST["demand"] / 20)]
+    )
+    hints = {"like": "big", "attributes": pd.DataFrame({"store": [*CHAIN, "009"], "m2": range(7)})}
+    options = LINEAR | {"domain": "store,product", hint: hints[hint]}
+    result = pto.transfer(both, target=["009/rye", "009/bun"], **options)
+    rye, bun = (orders(result, ONE.assign(store="009", product=name)) for name in ("rye", "bun"))
+    assert rye == pytest.approx(20 * bun, rel=0.05)
