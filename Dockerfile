@@ -1,5 +1,5 @@
 # docker build -t ptotransfer .
-# docker run --rm --user "$(id -u)" -v "$PWD:/data" ptotransfer fit --config bakery
+# docker run --rm --user "$(id -u)" -v "$PWD:/data" ptotransfer fit --config new-store
 FROM mambaorg/micromamba:2 AS build
 
 # This PyTorch is for the CPU alone, on OpenBLAS: pip's adds gigabytes of CUDA, and MKL 0.7 GB.

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import numpy as np
+    from torch import Tensor
 
 _NAMES_LISTED = 24
 
@@ -69,7 +70,7 @@ def naming(subject: str) -> Iterator[None]:
 
 
 @contextmanager
-def numbered(rows: "Sequence[Any] | np.ndarray") -> Iterator[None]:
+def numbered(rows: "Sequence[Any] | np.ndarray | Tensor") -> Iterator[None]:
     """Make an error about a sample name its row as the whole set does, by its entry in ``rows``."""
     try:
         yield

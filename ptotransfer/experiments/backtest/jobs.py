@@ -116,7 +116,7 @@ def train_case(
         name: score_sources(levelled, own, problem, seed=seed, **rule)
         for name, rule in _DISTANCES.items()
     }
-    picks = {
+    picks: Plain = {
         "validated_source": {"scores": evidence.validation, "first": evidence.validation.argmin()}
     }
     for name, found in scores.items():  # a source outside the shortlist comes last
@@ -169,5 +169,5 @@ def _built(problem: Plain | DecisionProblem) -> DecisionProblem:
 
 
 def _linear(learner: Plain) -> LinearLearner:
-    problem = _built(learner.get("trained_for", learner["problem"]))
+    problem = _built(learner.get("trained_for") or learner["problem"])
     return LinearLearner(problem, LinearForm(**learner["form"]))

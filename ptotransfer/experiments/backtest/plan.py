@@ -117,7 +117,7 @@ class Plan:
         if self.lead_time is None or spacing is None or table.dates is None:
             return after
         last = table.dates[table.dates < np.datetime64(cut)].max()
-        return after.select(start=np.datetime64(spacing.shift(last, self.lead_time)[()]))
+        return after.select(start=spacing.shift(last, self.lead_time).max())
 
     def targets_at(self, table: Table, cut: str) -> tuple[list[str], list[str]]:
         """The domains that can play the target at every size, and notes on those that cannot."""

@@ -146,7 +146,8 @@ def _run(
         notes.append("Where sales sold out, demand is estimated, and so are the costs.")
 
     store = None if folder is None else Store(folder / STORE)
-    lines, rules, orders, computed, reused = [], [], {}, 0, 0
+    lines: list[dict[str, Any]] = []
+    rules, orders, computed, reused = [], {}, 0, 0
     for cut, (targets, _) in chosen.items():
         replay = Replay(table, cut, targets, plan, settings, store, executor)
         for scorer in replay.run():

@@ -103,7 +103,8 @@ class CaseScorer:
         learner, spread = self.prepared.learner, self.trained["models"][like].get("spread")
         model = TargetModel(learner, coefficients, scale, {}, spread and Spread(**spread))
         known = None if self.history is None else self._known
-        target = BundledTarget(like, model, known=known, until=known and known.dates.max())
+        until = None if known is None else known.dates.max()
+        target = BundledTarget(like, model, known=known, until=until)
         contents = BundleContents(
             self.problem,
             self.prepared.encoding,

@@ -67,8 +67,8 @@ def _bars(summary: pd.DataFrame, intervals: str) -> Figure:
         axes.barh(names, lines["cost"], color=colors)
         axes.hlines(names, lines["cost_low"], lines["cost_high"], color=style.INK, linewidth=1)
         ends = lines[["cost", "cost_high"]].max(axis=1)
-        for name, cost, end in zip(names, lines["cost"], ends, strict=True):
-            axes.text(end, name, f"  {text.number(cost)}", va="center")
+        for place, (cost, end) in enumerate(zip(lines["cost"], ends, strict=True)):
+            axes.text(end, place, f"  {text.number(cost)}", va="center")
         axes.margins(x=0.1)
         axes.set_xlabel(_COST)
         axes.set_title(f"Cost for a target of {lines['rows'].iloc[0]:,} instances{intervals}")

@@ -97,8 +97,8 @@ class _LeastSquares(DecisionProblem):
 
     sense, linear = "max", True
 
-    def solve(self, labels: Tensor) -> Tensor:  # type: ignore[override]
+    def solve(self, labels: Tensor) -> Tensor:
         return labels.clone()
 
-    def objective(self, decisions: Tensor, labels: Tensor) -> Tensor:  # type: ignore[override]
+    def objective(self, decisions: Tensor, labels: Tensor) -> Tensor:
         return (decisions * (labels - decisions / 2)).flatten(1).sum(dim=1)
