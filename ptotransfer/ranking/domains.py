@@ -20,8 +20,7 @@ from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.distance.terms import DEFAULT_WEIGHTS
 from ptotransfer.errors import InputError, naming, option
 from ptotransfer.instances import Instances
-from ptotransfer.problems import BUILT_IN
-from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.problems.base import DecisionProblem, is_built_in
 from ptotransfer.progress import track
 from ptotransfer.ranking.rank import rank_sources
 from ptotransfer.ranking.result import Ranking
@@ -266,9 +265,7 @@ def _more_domains() -> str:
 def _threads(domains: Domains, pairs: Sequence[DomainPair]) -> int:
     """How many threads these pairs repay. A user's own problem may not bear two."""
     largest = max(len(domains.tables[s]) * len(domains.tables[t]) for s, t in pairs)
-    kind = type(domains.problem)
-    ours = kind.__name__ in BUILT_IN and kind.__module__.startswith("ptotransfer.")
-    if ours and largest in _THREADED_PAIRS:
+    if is_built_in(domains.problem) and largest in _THREADED_PAIRS:
         return min(torch.get_num_threads(), _MOST_THREADS, len(pairs))
     return 1
 

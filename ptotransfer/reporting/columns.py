@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections import Counter
 
+from ptotransfer.errors import first_few
 from ptotransfer.reporting import text
 from ptotransfer.tables.encoding import Encoding
 
@@ -43,7 +44,7 @@ def grouped(uses: dict[str, str]) -> list[tuple[str, str]]:
     groups: dict[str, list[str]] = {}
     for name, use in uses.items():
         groups.setdefault(use, []).append(name)
-    return [(use, _first_few(names)) for use, names in groups.items()]
+    return [(use, _column_list(names)) for use, names in groups.items()]
 
 
 def describe_columns(encoding: Encoding, *, scale_labels: bool = False) -> str:
@@ -56,8 +57,7 @@ def describe_columns(encoding: Encoding, *, scale_labels: bool = False) -> str:
     return text.table(rows, HEADER, left=(0, 1))
 
 
-def _first_few(columns: list[str]) -> str:
+def _column_list(columns: list[str]) -> str:
     arrays = Counter(re.sub(r"\[[\d,]+\]$", "", name) for name in columns)
     names = [name if count == 1 else f"{name} ({count:,} values)" for name, count in arrays.items()]
-    rest = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + rest
+    return first_few(names, _MOST_NAMES)

@@ -53,7 +53,7 @@ def test_our_own_distance_serves_as_a_function():
         (lambda source, target: 0, r"function of \(source, target, problem\)"),
         (lambda *given: None, "returned None"),
         (lambda *given: np.ones(3), r"shape \(3,\).*24 rows"),
-        (lambda *given: float("nan"), "Source 'far'.*not finite"),
+        (lambda *given: float("nan"), "Source 'far': The function in by .* not finite"),
         (lambda *given: "near", "real numbers"),
         ("no_such_module.gap", "Cannot import"),
         ("numpy.pi", "cannot rank sources"),

@@ -113,4 +113,10 @@ class MeasureRule(Rule):
             raise InputError(
                 f"The function in by returned shape {scores.shape}.", argument="by", remedy=remedy
             )
+        if not np.isfinite(scores).all():
+            raise InputError(
+                "The function in by returned a score that is not finite.",
+                argument="by",
+                remedy="Give every source a finite one: a large one, if it cannot serve.",
+            )
         return scores.ravel() if scores.ndim else scores
