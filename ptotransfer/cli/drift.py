@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ptotransfer.cli import table_options as options
+from ptotransfer.cli.lightning.options import find_checkpoint
 from ptotransfer.cli.output_checks import check_destination, check_outputs
 from ptotransfer.cli.parser import add_config_option, count, make_parser, natural, parse_arguments
 from ptotransfer.errors import InputError
@@ -29,6 +30,8 @@ def main(command: str, argv: list[str]) -> int:
     arguments = parse_arguments(_parser(command), argv)
     if arguments.problem_arguments and not arguments.problem:
         raise InputError("A model keeps the problem it was trained for. Train again to change it.")
+    if arguments.checkpoint:
+        arguments.checkpoint = find_checkpoint(arguments.checkpoint)
     for path in filter(None, (arguments.output, arguments.plot)):
         read = [arguments.bundle or arguments.checkpoint, *(arguments.reference or ())]
         check_destination(path, read)
@@ -59,7 +62,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
     add("files", nargs="+", metavar="FILE", help="like the training table, or NPZ; labels may lag")
     model = parser.add_mutually_exclusive_group(required=True).add_argument
     model("--bundle", metavar="FILE", help="the model that transfer wrote")
-    model("--checkpoint", metavar="FILE", help="the model that fit wrote")
+    model("--checkpoint", metavar="FILE", help="the model that fit wrote, or its run's folder")
     add(
         "--since",
         metavar="DATE",

@@ -43,7 +43,8 @@ def headline(report: "DriftReport") -> str:
     """The answer to "do I need to retrain?", in a few words."""
     if not report.alarm:
         return "No need to retrain."
-    return "Retrain." if report.deciding.test == "regret" else "Check the data, or retrain."
+    certain = report.deciding.test == "regret" or report.deciding.shift == "labels"
+    return "Retrain." if certain else "Check the data, or retrain."
 
 
 def _explanation(report: "DriftReport") -> str:
@@ -51,6 +52,8 @@ def _explanation(report: "DriftReport") -> str:
     when = f"From {'' if isinstance(window.start, str) else 'row '}{window.start} to {window.end}"
     if window.test == "regret":
         figure = f"regret was {number(window.regret)}"
+    elif window.test == "both":
+        figure = f"regret was {number(window.regret)} on the {window.labelled:,} rows with labels"
     else:
         estimate = number(window.estimated_regret)
         figure = f"too few rows have labels, and the estimated regret is {estimate}"

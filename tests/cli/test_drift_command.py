@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from matplotlib.image import imread
 
 import ptotransfer as pto
@@ -135,6 +136,10 @@ def test_a_checkpoint_reads_arrays():
     assert found["reference_regret"] == pytest.approx(expected, rel=1e-5)
     assert found["windows"][0]["labelled"] == 0
     assert "not trained on a table" in refusal("drift sales.csv --checkpoint model.ckpt")
+    Path("model.ckpt").rename("last.ckpt")
+    assert result("drift rows.npz --checkpoint . --since 200 --window 24") == found
+    torch.save({"state_dict": {}}, "theirs.ckpt")
+    assert "pto.drift as predict" in refusal("drift rows.npz --checkpoint theirs.ckpt")
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ Where half of a window's rows have labels, it raises an alarm if its regret is u
 either that regret or the shift in its prediction errors is more than the reference makes likely.
 Regret is heavy-tailed, so the errors show a lasting change sooner. Without labels, a window raises
 an alarm if its decisions have moved that far, or its estimated regret is surely over the limit.
+One with fewer labels, but ten or more, is also tested by their regret.
 """
 
 from dataclasses import replace
@@ -27,6 +28,7 @@ from ptotransfer.experiments.drift.periods import Period, time_label
 from ptotransfer.experiments.drift.result import DriftReport, DriftWindow, ReferenceBlock, Shift
 from ptotransfer.instances import take_context
 from ptotransfer.monitoring.regret_estimate import (
+    FEWEST_ROWS,
     ModelOutputs,
     RegretEstimate,
     RegretEstimator,
@@ -176,26 +178,32 @@ class _Tests:
         columns = self._columns.shifts(index, rows, after.problem, self.mean_regret, self._seed)
         decision_shift, p_value = self._decisions.judge(index)
         error_shift, by_errors = self._errors.judge(index, share)
-        if labelled := share >= _ENOUGH_LABELS:
-            by_regret = self._usual_regret.p_value(regret, share)
-            p_value = min(by_regret / _REGRET_SHARE, by_errors / (1 - _REGRET_SHARE), 1.0)
-            alarm = p_value < self._rate and regret > _LEAST_RISE * self.mean_regret
+        labelled, count = share >= _ENOUGH_LABELS, int(after.known[rows].sum())
+        partly = not labelled and share > 0 and count >= FEWEST_ROWS
+        risen = regret > _LEAST_RISE * self.mean_regret
+        by_regret = self._usual_regret.p_value(regret, share) / _REGRET_SHARE
+        if labelled:
+            p_value = min(by_regret, by_errors / (1 - _REGRET_SHARE), 1.0)
+            alarm = by_labels = p_value < self._rate and risen
         else:
+            by_labels = partly and by_regret < self._rate and risen
+            if partly:
+                p_value = min(by_regret if risen else 1.0, p_value / (1 - _REGRET_SHARE), 1.0)
             alarm = p_value < self._rate or estimate.low > self.regret_limit
         shift: Shift = "harmless" if columns else "none"
         in_context = any(column.effect is None for column in columns)
         explained = decision_shift > 1 or estimate.low > self.regret_limit or in_context
         if any(column.changes_decisions for column in columns) or (alarm and explained):
             shift = "decisions"
-        if alarm and not explained and labelled:
+        if by_labels and not explained:
             shift = "labels"
         return DriftWindow(
             *after.span(index),
             instances=len(rows),
-            labelled=int(after.known[rows].sum()),
+            labelled=count,
             alarm=alarm,
             shift=shift,
-            test="regret" if labelled else "decisions",
+            test="regret" if labelled else "both" if partly else "decisions",
             p_value=p_value,
             regret=regret if share else None,
             estimated_regret=estimate.value,
@@ -205,7 +213,7 @@ class _Tests:
             error_shift=error_shift if labelled else None,
             decision_shift=decision_shift,
             columns=columns,
-            domains=self._worst_domains(rows) if alarm and labelled else (),
+            domains=self._worst_domains(rows) if by_labels else (),
         )
 
     def reference_blocks(self) -> tuple[ReferenceBlock, ...]:

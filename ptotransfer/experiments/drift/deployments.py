@@ -69,16 +69,24 @@ def bundle_deployment(bundle: Bundle, options: TableOptions, history: Any) -> De
 
 
 def checkpoint_deployment(
-    path: str | Path, problem: DecisionProblem | None, options: TableOptions
+    path: str | Path, problem: DecisionProblem | None, options: TableOptions, unpack: Any
 ) -> Deployment:
     """The module in a checkpoint. One that was trained on a table holds its encoding too."""
     from ptotransfer.training.checkpoints import read_checkpoint
     from ptotransfer.training.module import DecisionFocusedModule
 
     given: dict[str, Any] = {} if problem is None else {"problem": problem}
-    module = DecisionFocusedModule.load_from_checkpoint(path, **given)
+    try:
+        module = DecisionFocusedModule.load_from_checkpoint(path, **given)
+    except InputError as error:
+        if not Path(path).expanduser().is_file():
+            raise
+        remedy = (
+            "If the network is your own, load it in Python and give it to pto.drift as predict."
+        )
+        raise InputError(str(error), argument="checkpoint", remedy=remedy) from error
     if (state := _table_state(read_checkpoint(path))) is None:
-        return model_deployment(module, module.problem, options)
+        return model_deployment(module, module.problem, options, unpack)
     encoding = Encoding.from_dict(state["encoding"], "The checkpoint's encoding")
 
     def read(data: Any, dates: Any, _: Period | None) -> Period:
@@ -94,14 +102,16 @@ def checkpoint_deployment(
     return Deployment(module.problem, read)
 
 
-def model_deployment(predict: Any, problem: Any, options: TableOptions) -> Deployment:
+def model_deployment(predict: Any, problem: Any, options: TableOptions, unpack: Any) -> Deployment:
     """A module or a function, which takes arrays."""
     check_is_model(predict)
     check_is_problem(problem)
 
     def read(data: Any, dates: Any, like: Period | None) -> Period:
         from ptotransfer.training.sources import SourceReader, as_source
+        from ptotransfer.training.unpacking import check_unpack
 
+        check_unpack(unpack)
         if isinstance(data, list) and len(data) == 1:  # as the command line gives it
             (data,) = data
         named = isinstance(data, str | Path) and Path(data).suffix.lower() != ".npz"
@@ -116,12 +126,16 @@ def model_deployment(predict: Any, problem: Any, options: TableOptions) -> Deplo
                 argument="data",
                 remedy="Give one NPZ file, Instances or a (features, labels) pair.",
             )
-        sample = SourceReader(problem=problem, partial=True).read(
+        sample = SourceReader(unpack=unpack, problem=problem, partial=True).read(
             as_source(data, partial=True), "test"
         )
         if sample.batches is not None:
             fault = "The features are a dict or several tensors."
-            raise InputError(fault, argument="data", remedy="Give them as one array.")
+            raise InputError(
+                fault,
+                argument="data",
+                remedy="Have unpack join them into one array, and predict part it again.",
+            )
         if like is not None:
             sample = _lined_up(sample, like)
         shape = None if sample.labels is None else sample.labels.shape[1:]

@@ -47,8 +47,8 @@ class DriftWindow:
         alarm: Whether the model needs attention.
         shift: ``"none"``; ``"harmless"`` if columns moved and decisions did not; ``"decisions"``
             if the shift changes decisions; ``"labels"`` if regret rose with no such shift.
-        test: What the alarm rests on: ``"regret"`` if half the rows have labels, or else
-            ``"decisions"``.
+        test: What the alarm rests on: ``"regret"`` if half the rows have labels, ``"decisions"``
+            if fewer than ten do, and otherwise ``"both"``.
         p_value: How often that test gives so high a figure with no shift.
         regret: On the labelled rows, if there are any.
         estimated_regret: What the features alone lead one to expect.
@@ -67,7 +67,7 @@ class DriftWindow:
     labelled: int
     alarm: bool
     shift: Shift
-    test: Literal["regret", "decisions"]
+    test: Literal["regret", "both", "decisions"]
     p_value: float
     regret: float | None
     estimated_regret: float
@@ -119,8 +119,11 @@ class DriftReport:
 
         Labels often lag, and a change in them alone shows in no window that lacks them.
         """
-        labelled = [window for window in self.windows if window.test == "regret"]
-        return labelled[-1] if labelled and labelled[-1].alarm else self.windows[-1]
+        for tests in (("regret",), ("regret", "both")):  # a few labels cannot lift an alarm
+            labelled = [window for window in self.windows if window.test in tests]
+            if labelled and labelled[-1].alarm:
+                return labelled[-1]
+        return self.windows[-1]
 
     @property
     def alarm(self) -> bool:

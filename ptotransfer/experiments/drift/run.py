@@ -36,6 +36,7 @@ def drift(
     window: int | None = None,
     false_alarm_rate: float = 0.05,
     dates: Any = None,
+    unpack: Any = (0, 1),
     target: str | int | Sequence[str | int] = (),
     history: Any = None,
     where: str | Sequence[str] = (),
@@ -50,7 +51,8 @@ def drift(
 
     Args:
         data: The rows: files or a DataFrame like the training table; or, in time order,
-            `Instances`, a ``(features, labels)`` pair or an NPZ file. Later labels may be missing.
+            `Instances`, a ``(features, labels)`` pair, an NPZ file, a Dataset or a DataLoader.
+            Later labels may be missing.
         bundle: The model, as `transfer` saved it. It reads tables.
         checkpoint: Or as `fit` saved it. It reads arrays, and tables if it was trained on one.
         predict: Or a module, or a function from features to predicted labels. It reads arrays.
@@ -62,6 +64,8 @@ def drift(
             twelfth of the reference.
         false_alarm_rate: The share of windows that may raise an alarm when nothing has shifted.
         dates: For arrays, each row's date.
+        unpack: For a Dataset or a DataLoader, where a batch has its features, its labels and any
+            context, as in `DecisionDistanceCallback`.
         target: For a table, the domains to watch. By default, all that the model decides for.
         history: For a bundle, what its ``predict`` is given as ``history``.
         where: For a table, conditions on the rows to keep, such as ``"date>=2024-03-01"``.
@@ -93,7 +97,7 @@ def drift(
     table = TableOptions(
         tuple(map(str, names)), as_texts(where, "where"), FileOptions.from_dict(file_options)
     )
-    model = _deployment(bundle, checkpoint, predict, problem, table, history)
+    model = _deployment(bundle, checkpoint, predict, problem, table, history, unpack)
     if reference is None:
         before, later = split_at(model.read(data, dates, None), since, model.trained_until)
     else:
@@ -112,6 +116,7 @@ def _deployment(
     problem: DecisionProblem | None,
     table: TableOptions,
     history: Any,
+    unpack: Any,
 ) -> Deployment:
     if sum(each is not None for each in (bundle, checkpoint, predict)) != 1:
         raise InputError(f"Give one model: {option('bundle')}, {option('checkpoint')} or predict.")
@@ -122,5 +127,5 @@ def _deployment(
         fault = f"Only a bundle takes {option('history')}."
         raise InputError(fault, argument="history", remedy="Leave it out.")
     if checkpoint is not None:
-        return checkpoint_deployment(checkpoint, problem, table)
-    return model_deployment(predict, problem, table)
+        return checkpoint_deployment(checkpoint, problem, table, unpack)
+    return model_deployment(predict, problem, table, unpack)

@@ -52,12 +52,12 @@ def test_with_no_shift_the_figures_are_plain_means():
     assert "No need to retrain." in str(report)
 
 
-@pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.parametrize("labelled", [1, 0.3, 0])
 def test_false_alarms_stay_near_the_stated_rate_though_days_are_alike(labelled):
     alarms, naive = [], []
     for seed in range(12):
         features, demand = days(seed, 1100, memory=0.8)
-        demand[600:] *= 1 if labelled else np.nan
+        demand[600:][np.random.default_rng(seed).random(500) >= labelled] = np.nan
         alarms += [window.alarm for window in watch(features, demand).windows]
         windows = features["moon"].to_numpy()[600:].reshape(-1, 50)
         naive += [stats.ks_2samp(features["moon"][:600], w).pvalue < 0.05 for w in windows]
@@ -75,6 +75,27 @@ def test_a_change_in_labels_alone():
     assert report.windows[-1].estimated_high < report.windows[-1].regret
     assert "Retrain." in str(report)
     assert "the labels have changed" in " ".join(str(report).split())
+
+
+def test_a_minority_of_labels_shows_a_change_in_them():
+    features, demand = days()
+    demand[600:][np.arange(100) % 3 > 0] = np.nan
+    report = watch(features, demand + 10 * LAST[:, None])
+    found = [(w.test, w.alarm, w.shift) for w in report.windows]
+    assert found == [("both", False, "none"), ("both", True, "labels")]
+    assert "Retrain. From row 650 to 699, regret was" in str(report)
+    features, demand = days(count=750)
+    demand[600:][np.arange(150) % 3 > 0], demand[700:] = np.nan, np.nan
+    demand[650:] += 10
+    assert watch(features, demand).deciding.start == 650
+
+
+def test_a_dataset_of_dicts_is_read_through_unpack():
+    features, demand = days()
+    rows = torch.utils.data.StackDataset(weather=features.to_numpy().copy(), demand=demand)
+    settings = {"predict": predict, "problem": PROBLEM, "since": 600, "window": 50}
+    report = pto.drift(rows, unpack=("weather", "demand"), **settings)
+    assert report.reference == watch(features, demand).reference
 
 
 def test_a_model_that_does_better_raises_no_alarm():
