@@ -1,5 +1,6 @@
 """Running any model over many rows: in batches, in evaluation mode, and on the model's device."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, TypeAlias
@@ -107,6 +108,24 @@ def run_in_batches(
                 ) from error
             parts.append(_checked(output, count_rows(batch), name, remedy))
     return torch.cat(parts)
+
+
+def call_module(module: nn.Module, features: Any) -> Any:
+    """A module's output. Several tensors are several arguments, unless it takes them as one."""
+    if isinstance(features, tuple | list | dict) and not takes_one_argument(module.forward):
+        return module(**features) if isinstance(features, dict) else module(*features)
+    return module(features)
+
+
+def takes_one_argument(function: Callable[..., Any]) -> bool:
+    """Whether ``function`` can be called with one positional argument and no other."""
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        return False
+    except ValueError:  # built into torch, so it knows of no module
+        pass
+    return True
 
 
 def map_arrays(function: Callable[[Any], Any], batch: Any) -> Any:

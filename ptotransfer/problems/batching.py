@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -64,6 +64,15 @@ def batched(method: Callable[..., Any]) -> Callable[..., Any]:
 def takes_context(method: Callable[..., Any]) -> bool:
     """Whether a method was written with a ``context`` argument."""
     return "context" in inspect.signature(method).parameters
+
+
+def context_names(problem: Any) -> Collection[str] | None:
+    """The entries that a problem's context may have, or ``None`` if its solver takes any."""
+    if problem._context_names is not None:
+        return tuple(problem._context_names)
+    if takes_context(type(problem).solve):
+        return None
+    return tuple(inspect.signature(type(problem)).parameters)
 
 
 def as_context(context: Any, like: Tensor, name: str) -> Context | None:

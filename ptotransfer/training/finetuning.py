@@ -15,9 +15,11 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor, nn
 
+from ptotransfer.distance.sample import Sample
 from ptotransfer.errors import InputError, check_count, check_number, naming
 from ptotransfer.files import check_format
 from ptotransfer.models.losses import Loss
+from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.training import correction as corrections
 from ptotransfer.training.checkpoints import read_weights_file
 from ptotransfer.training.data.base import SplitDataModule
@@ -104,6 +106,7 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
         self._held: list[nn.Module] = []
         self._modes: dict[nn.Module, bool] = {}
         self._target_rows: float = math.inf
+        self._sanity_steps: int | float | None = None
 
     @property
     def source_score(self) -> float | None:
@@ -145,6 +148,11 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
             self.start_epoch = max(self._planned_start(trainer), trainer.current_epoch)
         if isinstance(data, TransferDataModule):
             data.target_only_from = self.start_epoch
+        at_once = self.start_step is None and self.start_epoch == trainer.current_epoch
+        if at_once and self._problem_to_score(trainer, pl_module) is None:
+            # Only a whole validation before the first step can score a pretrained model.
+            self._sanity_steps = trainer.num_sanity_val_steps
+            trainer.num_sanity_val_steps = math.inf
         network = network if isinstance(network, nn.Module) else pl_module
         self._held = named_layers(network, self.frozen)
         if self.correction is not None:
@@ -160,16 +168,13 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
         data, loader = _data_of(trainer), loader_at(trainer.train_dataloader, 0)
         rows = data.instances("train") if isinstance(data, SplitDataModule) else loader.dataset
         self._target_rows = len(rows) if hasattr(rows, "__len__") else math.inf
-        problem = problem_of(data, pl_module)
-        predicts = type(pl_module).forward.__qualname__ != "LightningModule.forward"
-        if self.monitor is not None or problem is None or not predicts:
+        if (problem := self._problem_to_score(trainer, pl_module)) is None:
             return
         with naming("FineTuning"):
             if isinstance(data, SplitDataModule) and data.has_split("val"):
                 sample, scale = data.sample("val", trainer), data.problem_scale("val", problem)
             elif trainer.val_dataloaders:
-                reader = SourceReader(trainer, problem=problem)
-                sample, scale = reader.read(loader_at(trainer.val_dataloaders, 0), "val"), 1.0
+                sample, scale = _validation_rows(trainer, problem), 1.0
             else:
                 return
             self._scorer = SplitScorer(pl_module, sample, problem, scale)
@@ -237,6 +242,16 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         pl_module.log("transfer/fine_tuning", float(self.start_step is not None), sync_dist=True)
 
+    def on_save_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        # Early stopping gives no notice of the last epoch, whose checkpoint must hold what is kept.
+        stopped = any(getattr(each, "stopped_epoch", 0) for each in trainer.callbacks)  # type: ignore[attr-defined]
+        ending = trainer.should_stop and trainer.current_epoch + 1 >= (trainer.min_epochs or 0)
+        if stopped and ending and self.start_step is not None:
+            self._keep_best(pl_module)
+            checkpoint["state_dict"] = trainer.strategy.lightning_module_state_dict()
+
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.start_step is None:
             self.kept = "source"
@@ -255,6 +270,8 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if isinstance(data := _data_of(trainer), TransferDataModule):
             data.target_only_from = None
+        if self._sanity_steps is not None:
+            trainer.num_sanity_val_steps, self._sanity_steps = self._sanity_steps, None
         while self._modes:
             part, training = self._modes.popitem()
             part.training = training
@@ -280,6 +297,13 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
             fault = "start is a share of max_epochs, which is not set."
             raise InputError(fault, argument="start", remedy="Set it, or give start as an epoch.")
         return math.floor(start * epochs)
+
+    def _problem_to_score(
+        self, trainer: Trainer, module: LightningModule
+    ) -> DecisionProblem | None:
+        """The problem whose regret scores the module, unless a logged metric has to."""
+        predicts = type(module).forward.__qualname__ != "LightningModule.forward"
+        return problem_of(_data_of(trainer), module) if predicts and self.monitor is None else None
 
     def _begin(self, trainer: Trainer, module: LightningModule) -> None:
         self.start_step, self._source_weights = trainer.global_step, _copied_weights(module)
@@ -326,6 +350,20 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
 
 def _data_of(trainer: Trainer) -> Any:
     return getattr(trainer, "datamodule", None)
+
+
+def _validation_rows(trainer: Trainer, problem: DecisionProblem) -> Sample:
+    loader = loader_at(trainer.val_dataloaders, 0)
+    try:
+        return SourceReader(trainer, problem=problem).read(loader, "val")
+    except InputError as error:
+        if error.argument != "unpack":
+            raise
+        raise InputError(
+            "The validation batches are not (features, labels), so their regret is unknown.",
+            argument="monitor",
+            remedy="Set monitor to a logged validation metric, of which lower is better.",
+        ) from error
 
 
 def _copied_weights(module: nn.Module) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Regret and error, in the user's units and whatever the batch sizes and processes."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from ptotransfer.distance.sample import Sample
 from ptotransfer.errors import InputError, numbered
 from ptotransfer.instances import Context
 from ptotransfer.models.losses.direct import squared_error
-from ptotransfer.models.prediction import predict_labels
+from ptotransfer.models.prediction import call_module, predict_labels
 from ptotransfer.problems.base import DecisionProblem, normalized_regret, regret_of
 from ptotransfer.training.data.base import Split, SplitDataModule
 from ptotransfer.training.optima import Optima
@@ -133,8 +134,10 @@ class SplitScorer:
         return regret, error
 
     def _by_row(self) -> Tensor:
-        labels = self.truth.labels
-        predictions = predict_labels(self.module, self.inputs, labels.shape[1:], name="The model")
+        labels, model = self.truth.labels, partial(call_module, self.module)
+        predictions = predict_labels(
+            model, self.inputs, labels.shape[1:], name="The model", module=self.module
+        )
         predictions = predictions.to(labels.dtype)
         regrets = self.truth.regrets(self.problem, predictions, self.optimal)
         return moved(torch.stack([regrets, squared_error(predictions, labels)]))

@@ -3,7 +3,6 @@
 Lightning is imported only for a data module that is not one of ours.
 """
 
-import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager, suppress
@@ -24,11 +23,12 @@ from ptotransfer.errors import InputError, naming, numbered
 from ptotransfer.instances import Instances
 from ptotransfer.models.isolation import generators_restored, own_randomness
 from ptotransfer.problems.base import DecisionProblem
+from ptotransfer.problems.batching import context_names
 from ptotransfer.specs import from_spec
 from ptotransfer.training.data.batches import batch_loader
 from ptotransfer.training.private_loaders import DEFAULT_BATCH_SIZE, private_loader
 from ptotransfer.training.quiet import quiet
-from ptotransfer.training.unpacking import DEFAULT_UNPACK, Unpack, collect
+from ptotransfer.training.unpacking import DEFAULT_UNPACK, Unpack, collect, is_default
 
 T = TypeVar("T")
 
@@ -65,7 +65,7 @@ def read_source(
             alone, an NPZ file, a Dataset, a DataLoader, a data module, or the spec of one.
         split: Which of a data module's splits: ``"train"``, ``"val"`` or ``"test"``.
         unpack: Where a batch has its features, labels and context.
-        problem: A batch that ends in a dict gives as context the entries that it has arguments for.
+        problem: A batch that ends in a dict gives as context the entries that it can use.
         trainer: The run whose transfer hooks and ``collate_fn`` apply, if there is one.
         seed: Seeds the global generators meanwhile, so that a data module that draws its splits
             draws the same ones for each ``split``. They are restored afterwards.
@@ -146,7 +146,7 @@ class SourceReader:
         unpack: Where a batch has its features, labels and context.
         limit: The most rows to read. By default, all.
         seed: Picks the rows of a source that has more.
-        problem: A batch that ends in a dict gives as context the entries that it has arguments for.
+        problem: A batch that ends in a dict gives as context the entries that it can use.
         partial: Whether a row whose labels are NaN has none. Otherwise it is refused.
     """
 
@@ -206,7 +206,7 @@ class SourceReader:
         """The rows of ``batches`` in the order served, through the data module's hooks, if any."""
         with _validating(self.trainer):
             hooked = (self._hooked(batch, owner) for batch in batches)
-            names = inspect.signature(type(self.problem)).parameters if self.problem else ()
+            names = () if self.problem is None else context_names(self.problem)
             return collect(hooked, self.unpack, self.limit, names, partial=self.partial)
 
     def training_data(self) -> Sample:
@@ -252,6 +252,13 @@ class SourceReader:
     def _from_ours(self, data: Any, split: str) -> Sample:
         """Its instances keep their masses and decisions, which no batch would carry."""
         self._prepare(data)
+        if hasattr(data, "_own_loader") and (own := data._own_loader(split)) is not None:
+            # A transfer among the user's datasets, whose batches keep their form.
+            reader = replace(self, unpack=data.unpack) if is_default(self.unpack) else self
+            numbers = data.row_numbers(split)
+            with numbered(numbers):
+                read = reader._from_loader(own, None)
+            return read._replace(rows=numbers[list(read.rows)].tolist())
         plain, rows, *_ = self.read(data.instances(split), split)
         if hasattr(data, "row_numbers"):
             rows = data.row_numbers(split)[rows].tolist()

@@ -42,11 +42,16 @@ def check_unpack(unpack: Unpack) -> None:
         raise InputError(f"unpack is {unpack!r}.", argument="unpack", remedy=_UNPACK)
 
 
+def is_default(unpack: Unpack) -> bool:
+    """Whether ``unpack`` takes the first two entries of a batch."""
+    return not callable(unpack) and tuple(unpack) == DEFAULT_UNPACK
+
+
 def collect(
     batches: Iterable[Any],
     unpack: Unpack,
     limit: int,
-    context_names: Container[str] = (),
+    context_names: Container[str] | None = (),
     *,
     partial: bool = False,
 ) -> Sample:
@@ -57,7 +62,7 @@ def collect(
     labels are NaN has none.
 
     Unless ``unpack`` names the context, it is the entries among ``context_names`` of a dict that
-    ends the batch. Any others are somebody's ids and notes.
+    ends the batch. Any others are somebody's ids and notes. ``None`` takes all of its tensors.
     """
     parts, count = [], 0
     for batch in batches:
@@ -77,10 +82,14 @@ def collect(
     return sample._replace(batches=list(features) if several else None)
 
 
-def _unpacked(batch: Any, unpack: Unpack, limit: int, context_names: Container[str]) -> _Parts:
+def _unpacked(
+    batch: Any, unpack: Unpack, limit: int, context_names: Container[str] | None
+) -> _Parts:
     features, labels, context = (*_entries(batch, unpack), None)[:3]
     last = batch[-1] if isinstance(batch, list | tuple) and len(batch) > 1 else None
     if context is None and isinstance(last, Mapping) and last is not features:
+        if context_names is None:
+            context_names = [name for name, values in last.items() if isinstance(values, Tensor)]
         context = {name: values for name, values in last.items() if name in context_names}
         labels = None if context and labels is last else labels
     if features is None:

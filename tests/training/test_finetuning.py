@@ -7,7 +7,7 @@ import pytest
 import pytorch_lightning
 import torch
 from lightning.pytorch import LightningModule
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -222,6 +222,33 @@ def test_a_module_without_forward_is_scored_by_what_it_logs():
         fit(NoForward(), shifted(1, 1), pto.FineTuning(monitor="val_los"))
     with pytest.raises(pto.InputError, match="no effect on the loss"):
         fit(NoForward(), shifted(1, 1), pto.FineTuning(correction=0.1))
+
+
+def test_a_pretrained_module_with_no_problem_is_kept_if_fine_tuning_harms_it():
+    class Logging(Plain):
+        def validation_step(self, batch, batch_idx):
+            self.log("val_loss", self.training_step(batch, batch_idx))
+
+    harmful = pto.InstancesDataModule(
+        domain(3, 10, 9), val=(rows := domain(3, 10, 8)), batch_size=2
+    )
+    module, tuning = Logging(), pto.FineTuning(rate=1, pull=0)
+    rows.labels.copy_(module.eval()(rows.features).detach())
+    seen, trainer = fit(module.train(), harmful, tuning, 1, num_sanity_val_steps=0)
+    assert (tuning.kept, tuning.source_score) == ("source", pytest.approx(0, abs=1e-9))
+    torch.testing.assert_close(module.state_dict(), seen.weights[0])
+    assert trainer.num_sanity_val_steps == 0
+
+
+def test_after_early_stopping_the_last_checkpoint_holds_the_model_that_was_kept(tmp_path):
+    module, tuning = linear(), pto.FineTuning(start=20, rate=0.5, pull=0)
+    callbacks = [
+        EarlyStopping("transfer/fine_tuning", mode="max", stopping_threshold=0.5, patience=99),
+        saving := ModelCheckpoint(tmp_path),
+    ]
+    seen, trainer = fit(module, shifted(1, 5), tuning, 30, callbacks, enable_checkpointing=True)
+    assert (trainer.current_epoch, tuning.kept) == (21, "source")
+    torch.testing.assert_close(torch.load(saving.best_model_path)["state_dict"], seen.weights[20])
 
 
 def test_a_project_under_lightnings_other_name_trains_alike_and_keeps_its_hooks():

@@ -107,6 +107,8 @@ def fine_tuning_sentence(transfer: Mapping[str, Any]) -> str:
     before, after = number(tuning["source_score"]), number(tuning["tuned_score"])
     if tuning["kept"] == "source":
         return f"{began}. It did not beat the validation regret of {before}, so it was undone."
+    if before == after:  # a tie goes to the lesser squared error
+        return f"{began}, and was kept, though the validation regret stayed at {before}."
     return f"{began}, and took the validation regret from {before} to {after}."
 
 

@@ -19,7 +19,7 @@ from ptotransfer.training.callback.monitor import Monitor
 from ptotransfer.training.callback.outputs import Outputs
 from ptotransfer.training.callback.probe import LocalFunction, check_function, is_local
 from ptotransfer.training.sources import as_source
-from ptotransfer.training.unpacking import check_unpack
+from ptotransfer.training.unpacking import check_unpack, is_default
 from ptotransfer.transport import SOLVERS
 
 _FUNCTIONS = ("unpack", "predict", "embed")
@@ -198,7 +198,7 @@ class DecisionDistanceCallback(lightning.pytorch.Callback, pytorch_lightning.Cal
             self._monitor = Monitor(trainer, self, problem, self.targets, earlier=earlier)
         with self._outputs(trainer, pl_module) as outputs:
             outputs.define_summaries(self.targets)
-        by_key = not callable(self.unpack) and tuple(self.unpack) != (0, 1)  # which may be misspelt
+        by_key = not (callable(self.unpack) or is_default(self.unpack))  # which may be misspelt
         for name, sample in self._monitor.targets.items():
             read = earlier is None and not isinstance(self.targets[name], Instances | Sample)
             if by_key and read and sample.labels is None and trainer.is_global_zero:

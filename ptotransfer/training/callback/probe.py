@@ -13,7 +13,13 @@ from torch import Tensor, nn
 from ptotransfer.arrays import check_finite
 from ptotransfer.distance.sample import Sample
 from ptotransfer.errors import InputError, naming, unknown_name
-from ptotransfer.models.prediction import Features, predict_labels, run_in_batches
+from ptotransfer.models.prediction import (
+    Features,
+    call_module,
+    predict_labels,
+    run_in_batches,
+    takes_one_argument,
+)
 from ptotransfer.training.private_loaders import DEFAULT_BATCH_SIZE
 
 Function: TypeAlias = Callable[..., Any]
@@ -37,7 +43,7 @@ class Probe:
         self._module = trainer.lightning_module
         self._precision = trainer.precision_plugin
         self._batch_size = getattr(trainer.train_dataloader, "batch_size", 0) or DEFAULT_BATCH_SIZE
-        self._predict: Function = self._forward
+        self._predict: Function = partial(call_module, self._module)
         if (function := _resolved(predict, self._module, "predict")) is not None:
             self._predict = _of_features(function, self._module)
         self._embed = _resolved(embed, self._module, "embed")
@@ -72,14 +78,6 @@ class Probe:
             )
         check_finite(embedded, "embed")
         return embedded
-
-    def _forward(self, features: Any) -> Any:
-        """Several tensors are several arguments, unless ``forward`` takes them as one."""
-        several = isinstance(features, tuple | list | dict)
-        if several and not _takes_one_argument(self._module.forward):
-            module = self._module
-            return module(**features) if isinstance(features, dict) else module(*features)
-        return self._module(features)
 
     def _layer_output(self, features: Any) -> Any:
         outputs = []
@@ -150,14 +148,4 @@ def _resolved(given: Function | str | None, module: nn.Module, name: str) -> Fun
 
 def _of_features(predict: Function, module: nn.Module) -> Function:
     own = inspect.ismethod(predict) and predict.__self__ is module
-    return predict if own or _takes_one_argument(predict) else partial(predict, module)
-
-
-def _takes_one_argument(function: Function) -> bool:
-    try:
-        inspect.signature(function).bind(None)
-    except TypeError:
-        return False
-    except ValueError:  # built into torch, so it knows of no module
-        pass
-    return True
+    return predict if own or takes_one_argument(predict) else partial(predict, module)

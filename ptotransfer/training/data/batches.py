@@ -27,11 +27,13 @@ class Batch(tuple[Any, ...]):
 
     Attributes:
         scale: For scaled labels, each row's factor that gives them their own units back, ``(n,)``.
-        rows: Each row's number in the user's data, if they all come from one dataset.
+        rows: Each row's number in the user's data, if that is known.
+        places: Where rows come from several datasets, what errors call each one's.
     """
 
     scale: Tensor | None = None
     rows: np.ndarray | None = None
+    places: np.ndarray | None = None
 
     def to(self, device: torch.device | str, **_: Any) -> "Batch":
         """This batch on ``device``, with float64 narrowed if the device has none.
@@ -39,7 +41,7 @@ class Batch(tuple[Any, ...]):
         Lightning calls it, and would otherwise drop the scale.
         """
         placed = Batch(map_arrays(partial(moved, device=device, double=False), tuple(self)))
-        placed.scale, placed.rows = self.scale, self.rows
+        placed.scale, placed.rows, placed.places = self.scale, self.rows, self.places
         return placed
 
 
@@ -97,14 +99,16 @@ def batch_loader(
     sampler: Sampler[int] | None = None,
     scale: float | np.ndarray = 1.0,
     numbers: np.ndarray | None = None,
+    places: np.ndarray | None = None,
 ) -> DataLoader[Batch]:
     """Return a loader of `Batch`es, which leaves the global random state alone.
 
     Masses become weights that average 1 over the set. ``scale`` is what the labels were divided
-    by: one number, or one for each row. ``numbers`` are what errors call the rows.
+    by: one number, or one for each row. ``numbers`` are what errors call the rows, and ``places``
+    their datasets.
     """
     return DataLoader(
-        _RowDataset(instances, scale, numbers),
+        _RowDataset(instances, scale, numbers, places),
         batch_size=batch_size,
         sampler=sampler,
         collate_fn=_collate,
@@ -122,6 +126,8 @@ def locating_rows(batch: Any, split: str, index: int) -> Iterator[None]:
             raise
         rows = batch.rows if isinstance(batch, Batch) else None
         place = f"In {split} batch {index}" if rows is None else f"The {split} split"
+        if isinstance(batch, Batch) and batch.places is not None and error.row < len(batch.places):
+            place = batch.places[error.row]
         with naming(place), numbered([] if rows is None else rows.tolist()):
             raise
 
@@ -177,7 +183,11 @@ def scale_of(batch: Any, loader: Any) -> Tensor | None:
 
 class _RowDataset(Dataset[Batch]):
     def __init__(
-        self, instances: Instances, scale: float | np.ndarray, numbers: np.ndarray | None
+        self,
+        instances: Instances,
+        scale: float | np.ndarray,
+        numbers: np.ndarray | None,
+        places: np.ndarray | None,
     ) -> None:
         self.columns = [instances.features]
         if instances.labels is not None:
@@ -185,7 +195,7 @@ class _RowDataset(Dataset[Batch]):
             if instances.masses is not None:
                 masses = moved(instances.masses)
                 self.columns.append((masses / masses.mean()).float())
-        self.context, self.numbers = instances.context, numbers
+        self.context, self.numbers, self.places = instances.context, numbers, places
         scales = torch.tensor(np.ravel(scale), dtype=torch.float64).expand(len(instances))
         self.scale = scales if (scales != 1).any() else None
 
@@ -197,6 +207,7 @@ class _RowDataset(Dataset[Batch]):
         batch = Batch([*(column[rows] for column in self.columns), *context])
         batch.scale = None if self.scale is None else self.scale[rows]
         batch.rows = None if self.numbers is None else self.numbers[np.asarray(rows)]
+        batch.places = None if self.places is None else self.places[np.asarray(rows)]
         return batch
 
     def __getitems__(self, rows: list[int]) -> Batch:

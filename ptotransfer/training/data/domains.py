@@ -18,7 +18,7 @@ from ptotransfer.ranking.sizes import MOST_SOURCE_ROWS_RANKED, MOST_TARGET_ROWS_
 from ptotransfer.training.data.base import Split, SplitDataModule, lined_up
 from ptotransfer.training.data.batches import batch_loader
 from ptotransfer.training.data.own_batches import loader_like, own_loader, served_rows
-from ptotransfer.training.sources import SourceReader, has_split
+from ptotransfer.training.sources import SourceReader, has_split, is_data_module, source_loader
 
 
 class TransferDomains:
@@ -39,12 +39,13 @@ class TransferDomains:
     ) -> None:
         self.sources, self.target, self.reader, self.val = sources, target, reader, val
         self._samples: dict[Split, Sample] = {}
+        self._source_numbers: dict[str, Any] = {}
 
     @cached_property
     def own_loaders(self) -> dict[str | None, DataLoader[Any]] | None:
         """Each source's training loader, and under ``None`` the target's, if all have one."""
         loaders: dict[str | None, DataLoader[Any]] = {}
-        for name, data in [(None, self.target), *self.sources.items()]:
+        for name, data in [(None, self._target_for("train")), *self.sources.items()]:
             with naming("target" if name is None else f"Source {name!r}"):
                 if (loader := own_loader(data, "train", self.reader.seed)) is None:
                     return None
@@ -122,12 +123,21 @@ class TransferDomains:
         rows = Instances.concat([_typed_like(part, self._train) for part in parts])
         scale = np.full(len(rows), self._level)
         scale[-len(self._train) :] = np.ravel(self.label_scale("train"))
-        return batch_loader(rows, batch_size, sampler=sampler, scale=scale)
+        numbers = [*(self._source_numbers[name] for name in names), self.row_numbers("train")]
+        places = np.array([*(f"Source {name!r}" for name in names), "target"], dtype=object)
+        return batch_loader(
+            rows,
+            batch_size,
+            sampler=sampler,
+            scale=scale,
+            numbers=np.concatenate(numbers),
+            places=places.repeat([len(part) for part in parts]),
+        )
 
     def own_target_loader(self, split: Split, batch_size: int) -> DataLoader[Any]:
         """The target's own batches of one split, in the order of `target_rows`."""
         origin, rows = self.origin(split)
-        if (loader := own_loader(self.target, origin, self.reader.seed)) is None:
+        if (loader := own_loader(self._target_for(origin), origin, self.reader.seed)) is None:
             raise InputError(
                 f"The target's {origin} loader is a stream or has no batch size.",
                 argument="target",
@@ -135,6 +145,18 @@ class TransferDomains:
             )
         served = range(len(self._read_target(origin).instances))
         return loader_like(loader, [served_rows(loader, served[rows])], batch_size)
+
+    def _target_for(self, split: Split) -> Any:
+        return self.target if split == "test" else self._fitted_target
+
+    @cached_property
+    def _fitted_target(self) -> Any:
+        """Set up once for training and validation, or a random split would put rows in both."""
+        if not is_data_module(self.target):
+            return self.target
+        with naming("target"):
+            found = source_loader(self.target, "train", seed=self.reader.seed)
+        return self.target if found is None else found[1]
 
     @cached_property
     def _held_out(self) -> int:
@@ -163,7 +185,7 @@ class TransferDomains:
         target, given = self._train, {}
         for name, data in self.sources.items():
             with naming(f"Source {name!r}"):
-                rows = _read(reader, data, "train").instances
+                rows, self._source_numbers[name], *_ = _read(reader, data, "train")
                 if rows.labels is None:
                     raise InputError("It has no labels.", remedy="Give them, or leave it out.")
                 given[name] = lined_up(rows, like=target)
@@ -180,8 +202,9 @@ class TransferDomains:
 
     def _read_target(self, split: Split) -> Sample:
         if split not in self._samples:
+            data = self._target_for(split)
             with naming("target"):
-                self._samples[split] = _read(self.reader, self.target, split)
+                self._samples[split] = _read(self.reader, data, split)
         return self._samples[split]
 
 

@@ -1,7 +1,7 @@
 """Users' own datasets, mixed into batches of the form that their module already takes."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any
 
 import torch
@@ -43,4 +43,8 @@ def loader_like(
     settings = {name: getattr(like, name) for name in _KEPT_SETTINGS}
     if not like.num_workers:  # workers seed their augmentations from the global generator
         settings["generator"] = torch.Generator()
+    # BatchNorm fails on a last batch of one. But no row to score is dropped, nor an only batch.
+    settings["drop_last"] = (
+        like.drop_last and isinstance(sampler, Sized) and len(sampler) > batch_size
+    )
     return DataLoader(ConcatDataset(datasets), batch_size, sampler=sampler, **settings)

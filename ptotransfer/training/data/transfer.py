@@ -1,8 +1,8 @@
 """A data module that trains on weighted sources and validates on the target."""
 
+import warnings
 from collections.abc import Mapping
 from copy import copy
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ from ptotransfer.training.data.mixture import Mixture, check_weights, weighed_by
 from ptotransfer.training.private_loaders import DEFAULT_BATCH_SIZE
 from ptotransfer.training.scores import problem_of
 from ptotransfer.training.sources import SourceReader, as_source, is_data_module
-from ptotransfer.training.unpacking import check_unpack
+from ptotransfer.training.unpacking import check_unpack, is_default
 
 FORMAT = 1
 
@@ -91,8 +91,12 @@ class TransferDataModule(SplitDataModule):
         with naming("target"):
             self.target = as_source(target)
         if batch_size is None:
-            batch_size = getattr(self.target, "batch_size", None) or DEFAULT_BATCH_SIZE
-        super().__init__(batch_size=batch_size, seed=seed)
+            batch_size = getattr(self.target, "batch_size", None) or None
+        super().__init__(
+            batch_size=DEFAULT_BATCH_SIZE if batch_size is None else batch_size, seed=seed
+        )
+        self._batch_size_known = batch_size is not None
+        self._read: TransferDomains | None = None
         if problem is not None:
             check_is_problem(problem)
         find_rule(by)
@@ -149,10 +153,7 @@ class TransferDataModule(SplitDataModule):
 
     def sample(self, split: Split, trainer: Any = None) -> Sample:
         """Return the target's rows as a step of ``trainer`` would be given them."""
-        if self._domains.own_loaders is None:
-            return super().sample(split, trainer)
-        reader = SourceReader(trainer, self.unpack, problem=self._problem())
-        return reader.read_batches(self._loader(split))
+        return SourceReader(trainer, problem=self._problem()).read(self, split)
 
     def row_keys(self, split: Split) -> dict[str, np.ndarray]:
         """Return the target's keys."""
@@ -178,6 +179,13 @@ class TransferDataModule(SplitDataModule):
     def train_dataloader(self) -> DataLoader[Any]:
         """Return batches that mix the sources' rows, by their weights, with the target's."""
         domains, alone = self._domains, self.target_share == 1 or self.target_only_from == 0
+        if domains.own_loaders is None and not is_default(self.unpack):
+            warnings.warn(
+                "TransferDataModule serves (features, labels), and not batches of the form that "
+                "unpack reads. That form is kept only if all sources and the target are datasets "
+                "with a length, and no data module among them has transfer hooks.",
+                stacklevel=1,
+            )
         weights = {} if alone else self.source_weights
         if self.trainer is not None and self.trainer.world_size > 1:
             weights = self.trainer.strategy.broadcast(weights)  # rounding may differ by machine
@@ -191,7 +199,7 @@ class TransferDataModule(SplitDataModule):
             self.target_only_from,
         )
         sampler = EpochSampler(mixture.rows, mixture.size, self._first_epoch())
-        return domains.training_loader(used, self.batch_size, sampler)
+        return domains.training_loader(used, self._batch_size(), sampler)
 
     def state_dict(self) -> dict[str, Any]:
         """Keep the ranking, so that a resumed run draws by the same weights."""
@@ -205,8 +213,7 @@ class TransferDataModule(SplitDataModule):
             for data in (*self.sources.values(), self.target):
                 if type(data) is type(self.target):
                     data.load_state_dict(state)
-            vars(self).pop("_domains", None)
-            self._built = {}
+            self._read = None
         ranking = state_dict["ranking"]
         if ranking and ranking["scores"].keys() == self.sources.keys():
             self._ranked = {key: dict(ranking[key]) for key in ("scores", "weights")}
@@ -218,10 +225,25 @@ class TransferDataModule(SplitDataModule):
             )
 
     def _loader(self, split: Split, sampler: EpochSampler | None = None) -> DataLoader[Any]:
+        own = self._own_loader(split)
+        return super()._loader(split, sampler) if own is None else own
+
+    def _own_loader(self, split: Split) -> DataLoader[Any] | None:
+        """The target's rows in the user's own form of batch, if training keeps that form."""
         self.instances(split)  # which says so if there are none
         if self._domains.own_loaders is None:
-            return super()._loader(split, sampler)
-        return self._domains.own_target_loader(split, self.batch_size)
+            return None
+        return self._domains.own_target_loader(split, self._batch_size())
+
+    def _batch_size(self) -> int:
+        """Many a data module states its batch size only to its loaders."""
+        if not self._batch_size_known and (own := self._domains.own_loaders) is not None:
+            self.batch_size, self._batch_size_known = own[None].batch_size or self.batch_size, True
+        return self.batch_size
+
+    def _split(self, split: Split) -> Instances | None:
+        self._domains  # noqa: B018 (first, since it may drop the splits that were built)
+        return super()._split(split)
 
     def _weigh(self, weights: Any, target_share: float | None) -> None:
         if target_share is not None and check_number(target_share, "target_share") > 1:
@@ -241,10 +263,15 @@ class TransferDataModule(SplitDataModule):
     def _problem(self) -> DecisionProblem | None:
         return problem_of(self, getattr(self.trainer, "lightning_module", None))
 
-    @cached_property
+    @property
     def _domains(self) -> TransferDomains:
-        reader = SourceReader(None, self.unpack, seed=self.seed, problem=self._problem())
-        return TransferDomains(self.sources, self.target, reader, self.val)
+        """Rows that were read before the problem was known lack their context, and are reread."""
+        problem = self._problem()
+        if self._read is None or (self._read.reader.problem is None and problem is not None):
+            reader = SourceReader(None, self.unpack, seed=self.seed, problem=problem)
+            self._read = TransferDomains(self.sources, self.target, reader, self.val)
+            self._built = {}
+        return self._read
 
     def _ranking(self) -> dict[str, dict[str, float]]:
         if not self._ranked:

@@ -8,7 +8,7 @@ import torch
 from lightning.pytorch import LightningDataModule
 from lightning.pytorch.cli import LightningCLI
 from torch import nn
-from torch.utils.data import DataLoader, StackDataset, SubsetRandomSampler, TensorDataset
+from torch.utils.data import DataLoader, StackDataset, Subset, SubsetRandomSampler, TensorDataset
 
 import ptotransfer as pto
 from ptotransfer.training.data.mixture import Mixture
@@ -129,6 +129,83 @@ def test_a_module_with_batches_of_its_own_form_gets_them():
     assert tuning.source_score > 0
 
 
+class Unseeded(LightningDataModule):
+    """Draws another split at every setup, and has dicts of two inputs."""
+
+    def setup(self, stage):
+        rows = domain(3, 28, 9)
+        days = StackDataset(x=rows.features, extra=rows.labels + 1, y=rows.labels, id=range(28))
+        order = np.random.default_rng().permutation(28).tolist()
+        self.train, self.val = Subset(days, order[:17]), Subset(days, order[17:])
+
+    def train_dataloader(self):
+        return DataLoader(self.train, 8, shuffle=True, drop_last=True)
+
+    def val_dataloader(self):
+        return DataLoader(self.val, 8)
+
+
+def test_a_users_data_module_keeps_its_one_split_and_its_batch_sizes():
+    data = pto.TransferDataModule({"a": Unseeded()}, Unseeded(), target_share=1, unpack=("x", "y"))
+    trained, validated = (
+        [batch["id"] for batch in loader]
+        for loader in (data.train_dataloader(), data.val_dataloader())
+    )
+    assert [list(map(len, each)) for each in (trained, validated)] == [[8, 8], [8, 3]]
+    assert not torch.isin(torch.cat(trained), torch.cat(validated)).any()
+    assert data.row_numbers("val").tolist() == torch.cat(validated).tolist()
+
+
+def test_fine_tuning_and_the_callback_give_a_module_its_own_inputs():
+    class TwoInputs(Plain):
+        def on_after_batch_transfer(self, batch, dataloader_idx):
+            return {**batch, "extra": batch["extra"] + 1}
+
+        def forward(self, x, extra):
+            return extra + 0 * self.net(x)  # 2 more than the demand
+
+        def training_step(self, batch, batch_idx):
+            return self(batch["x"], batch["extra"]).mean()
+
+        def validation_step(self, batch, batch_idx): ...
+
+    unpack = (("x", "extra"), "y")
+    data = pto.TransferDataModule({"a": Unseeded()}, Unseeded(), PROBLEM, unpack=unpack)
+    watch = pto.DecisionDistanceCallback({"b": Unseeded()}, PROBLEM, unpack=unpack, solver="exact")
+    tuning = pto.FineTuning()
+    quiet_trainer(max_epochs=1, callbacks=[tuning, watch]).fit(TwoInputs(), data)
+    assert [tuning.source_score, watch.results[0]["regret"]] == pytest.approx([2, 2], abs=1e-5)
+
+
+def test_context_reaches_a_solver_that_reads_it_though_the_problem_comes_late():
+    class Capped(pto.Newsvendor):
+        def solve(self, labels, context=None):
+            return labels if context is None else labels.minimum(context["shelf"])
+
+    days = domain(3, 8, 0)
+    days = StackDataset(
+        days.features, days.labels, StackDataset(shelf=days.labels, note="abcdefgh")
+    )
+    data = pto.TransferDataModule({"a": days}, days)
+    assert data.instances("train").context is None
+    data.problem = Capped(4, 1)
+    assert list(data.instances("train").context) == ["shelf"]
+
+
+def test_an_unsolvable_row_is_named_by_its_source_and_its_own_number():
+    def days(count, broken=()):
+        capacity = [-1.0 if row in broken else 5.0 for row in range(count)]
+        return pto.Instances(
+            torch.ones(count, 1), torch.ones(count, 1), context={"capacity": capacity}
+        )
+
+    given = {"a": days(9), "b": days(9, broken=[7])}
+    data = pto.TransferDataModule(given, days(4), weights="pooled", epoch_size=64)
+    module = pto.DecisionFocusedModule(nn.Linear(1, 1), pto.Newsvendor(4, 1), "sfge")
+    with pytest.raises(pto.InputError, match=r"^Source 'b': context: row 7 has a capacity of -1"):
+        quiet_trainer(max_epochs=1, limit_val_batches=0).fit(module, data)
+
+
 def test_the_hooks_of_a_users_data_module_apply_once():
     class Doubling(LightningDataModule):
         def train_dataloader(self):
@@ -140,6 +217,14 @@ def test_the_hooks_of_a_users_data_module_apply_once():
 
     data = pto.TransferDataModule({"same": Doubling()}, Doubling(), PROBLEM, val=0)
     assert set(epoch(data)[:, 0].tolist()) <= set((2 * domain(3, 12, 9).features[:, 0]).tolist())
+
+
+def test_batches_that_cannot_keep_their_form_are_warned_of():
+    rows = domain(3, 12, 9)
+    swapped = TensorDataset(rows.labels, rows.features)
+    data = pto.TransferDataModule({"a": rows}, swapped, weights="uniform", unpack=(1, 0))
+    with pytest.warns(UserWarning, match=r"serves \(features, labels\)"):
+        data.train_dataloader()
 
 
 def test_named_columns_are_matched_by_name():
