@@ -104,11 +104,16 @@ def draw(means: pd.DataFrame, path: Path) -> None:
             for method, color in zip((OURS, *PLAIN), colors, strict=True):
                 bold = {"linewidth": 2.6, "zorder": 3} if method == OURS else {"linewidth": 1.3}
                 axes.plot(lines[method], "o-", color=color, markersize=4, label=method, **bold)
-            axes.set(xscale="log", title=f"{name} ({kind})", xlabel="Target rows", ylim=(0, None))
+            axes.set(xscale="log", title=f"{name} ({kind})", xlabel="Target rows")
+            if lines.max(axis=None) > 30 * lines.min(axis=None):
+                axes.set(yscale="log", ylabel="Log scale")
+                axes.yaxis.set_major_formatter("{x:g}")
+            else:
+                axes.set_ylim(0, 1.08 * lines.max(axis=None))
             axes.set_xticks(lines.index, lines.index)
             axes.minorticks_off()
         for axes in panels[::3]:
-            axes.set_ylabel("Test regret")
+            axes.set_ylabel(f"Test regret\n{axes.get_ylabel()}".strip())
         key.legend(*panels[0].get_legend_handles_labels(), loc="center")
         key.axis("off")
     style.save_figure(drawn, path)
