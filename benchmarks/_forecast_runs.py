@@ -12,6 +12,7 @@ import pandas as pd
 
 import ptotransfer as pto
 from benchmarks._forecasters import MODES, OVERAGE, UNDERAGE, Case
+from ptotransfer.adaptation.day_zero import STRATEGY
 from ptotransfer.adaptation.forecasting import Forecaster, Series, track_level
 from ptotransfer.adaptation.forecasting.combination import MEMBERS
 from ptotransfer.adaptation.library import TableModel
@@ -67,8 +68,9 @@ def as_linear(model: TableModel) -> TableModel:
     """
     selection, contents = model.report.selection, model.bundle.contents
     ((name, target),) = contents.targets.items()
-    linear = selection.models[selection.chosen]
-    target = replace(target, strategy=selection.chosen, linear=linear)
+    # A part that first sold last month has too few rows to choose on, once its zeros are left out.
+    linear = selection.models[selection.chosen] if selection else target.linear
+    target = replace(target, strategy=selection.chosen if selection else STRATEGY, linear=linear)
     changed = {"coefficients": linear.model, "label_scale": linear.scale, "sources": linear.sources}
     bundle = replace(model.bundle, contents=replace(contents, targets={name: target}), **changed)
     return replace(model, bundle=bundle)
@@ -93,7 +95,10 @@ class Ablation:
             Series.of(read_history(rows, self.encoding, others=True), self.encoding)
             for rows in _futures(case)
         ]
-        blends = [model.report.selection.models["blend"] for model in models]
+        blends = [
+            model.report.selection.models["blend"] if model.report.selection else target.linear
+            for model, target in zip(models, targets, strict=True)
+        ]
         alike, orders = [self._uniform_blend(rows) for rows in seen], {}
         for mode in MODES:
             known = seen if mode == "fixed" else [*map(Series.extended, seen, later)]
