@@ -47,4 +47,5 @@ def loader_like(
     settings["drop_last"] = (
         like.drop_last and isinstance(sampler, Sized) and len(sampler) > batch_size
     )
-    return DataLoader(ConcatDataset(datasets), batch_size, sampler=sampler, **settings)
+    # By keyword, since Lightning builds the loader again to predict.
+    return DataLoader(ConcatDataset(datasets), batch_size=batch_size, sampler=sampler, **settings)

@@ -132,11 +132,6 @@ class TransferDataModule(SplitDataModule):
         """Each source's score on the target's training rows, best first. Lower is better."""
         return dict(self._ranking()["scores"])
 
-    @property
-    def source_instances(self) -> dict[str, Instances]:
-        """Each source's rows, with the target's columns and in the target's units."""
-        return self._domains.source_rows
-
     def reweighted(
         self, weights: str | dict[str, float] | None = None, target_share: float | None = None
     ) -> Self:

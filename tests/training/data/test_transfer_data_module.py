@@ -156,6 +156,15 @@ def test_a_users_data_module_keeps_its_one_split_and_its_batch_sizes():
     assert data.row_numbers("val").tolist() == torch.cat(validated).tolist()
 
 
+def test_a_trainer_predicts_for_the_test_rows_of_a_users_data_module():
+    rows = domain(3, 6, 9)
+    days = TensorDataset(rows.features, rows.labels)
+    target = LightningDataModule.from_datasets(days, test_dataset=days, batch_size=4)
+    module, data = our_module(), pto.TransferDataModule({"a": days}, target)
+    found = [batch["predictions"] for batch in quiet_trainer().predict(module, data)]
+    torch.testing.assert_close(torch.cat(found), module(rows.features))
+
+
 def test_fine_tuning_and_the_callback_give_a_module_its_own_inputs():
     class TwoInputs(Plain):
         def on_after_batch_transfer(self, batch, dataloader_idx):
@@ -244,11 +253,15 @@ def test_sources_are_served_in_the_targets_units():
     rows = store.instances("train")
     raw = replace(rows, labels=rows.labels * store.demand_scale)
     target = pto.BakeryDataModule(train_size=14)
-    served = pto.TransferDataModule({"scaled": store, "raw": raw}, target).source_instances
-    torch.testing.assert_close(served["scaled"].labels, rows.labels)
-    torch.testing.assert_close(served["raw"].labels, raw.labels / target.demand_scale)
-    served = pto.TransferDataModule({"scaled": store}, raw).source_instances
-    torch.testing.assert_close(served["scaled"].labels, raw.labels)
+
+    def served(source, target):
+        data = pto.TransferDataModule({"a": source}, target, weights="uniform", target_share=0)
+        return torch.cat([batch[1] for batch in data.train_dataloader()]).sort(dim=0).values
+
+    scaled, unscaled = rows.labels.sort(dim=0).values, raw.labels.sort(dim=0).values
+    torch.testing.assert_close(served(store, target), scaled)
+    torch.testing.assert_close(served(raw, target), unscaled / target.demand_scale)
+    torch.testing.assert_close(served(store, raw), unscaled)
 
 
 def test_a_copy_with_other_weights_leaves_the_first_alone():
