@@ -232,12 +232,12 @@ class TableLibrary:
                 f"{described} has not had yet. Run transfer again as more come in."
             )
         if prior is not None and own.labels.any() and (self.forecasts or len(own) < FOLDS):
-            sizes = np.abs(own.labels).mean(), np.mean(prior.levels)
+            sizes = float(np.abs(own.labels).mean()), float(np.mean(prior.levels))
             if max(sizes) > _FAR_FROM_GUESS * min(sizes):
                 yield (
                     f"The labels of {described} average {text.number(sizes[0])}, far from the "
-                    f"guess of {text.number(sizes[1])}, which pulls on its decisions. If the guess "
-                    f"is wrong, train it by itself with another {option('level')}."
+                    f"guess of {text.number(sizes[1])}, and its decisions rest on both. Check its "
+                    f"rows, or train it by itself with another {option('level')}."
                 )
         if own.sold_out is not None and own.sold_out.any():
             yield (
