@@ -19,7 +19,7 @@ BUNDLE = Path(__file__).parents[1] / "stored" / "bundle.json"
         ({"min_instances": "3"}, "whole number"),
         ({"target": None}, "There is no target"),
         ({"level": -5}, "level must be a finite number above 0"),
-        ({"like": "007"}, "Unknown source '007'"),
+        ({"like": "007"}, "a target is not a source"),
         ({"lead_time": 0}, "lead_time must be a whole number"),
         ({"problem": pto.TopK}, "must be a DecisionProblem"),
     ],
