@@ -7,6 +7,7 @@ names.
 import argparse
 import json
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
@@ -20,7 +21,7 @@ _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null", "inf": "Infin
 
 
 class CommandParser(argparse.ArgumentParser):
-    """A parser whose errors are one line, and whose flags never lose a value when repeated."""
+    """A parser whose errors are one line, and whose repeated flags lose no value in silence."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
@@ -56,20 +57,22 @@ class CommandParser(argparse.ArgumentParser):
 
 
 class StoreOnce(argparse.Action):
-    """Keeps a flag's value. Repeated, a list grows, and a second single value is refused."""
+    """Keeps a flag's value. Repeated, a list grows, and a single value is replaced aloud."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
         """Store `values`."""
         if self.dest in parser.given and self.nargs in ("+", "*") and self.const is None:
             values = [*getattr(namespace, self.dest), *values]
         elif self.dest in parser.given and (earlier := getattr(namespace, self.dest)) != values:
-            parser.error(_given_twice(option_string, earlier, values))
+            warn_of_repeat(option_string, earlier, values)
         parser.given.add(self.dest)
         setattr(namespace, self.dest, values)
 
 
-def _given_twice(flag: str, first: object, second: object) -> str:
-    return f"{flag} takes one value, and is given twice: as {first} and as {second}. Keep one"
+def warn_of_repeat(flag: str, first: object, second: object) -> None:
+    """The last value wins, so that a script can override its defaults, but not in silence."""
+    message = f"{flag} takes one value, and is given twice: {second} replaces {first}."
+    warnings.warn(message, stacklevel=1)
 
 
 def make_parser(command: str, description: str, example: str) -> CommandParser:
@@ -193,7 +196,7 @@ def _split_problem_arguments(
             parser.error(f"argument {word}: expected a value")
         name, value = found[1].replace("-", "_"), parse_value(text)
         if name in arguments and arguments[name] != value:
-            parser.error(_given_twice(f"--problem.{name}", arguments[name], value))
+            warn_of_repeat(f"--problem.{name}", arguments[name], value)
         arguments[name] = value
     return arguments, others
 

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from ptotransfer.cli.executor_options import add_executor_options, executor_keywords
-from ptotransfer.cli.parser import make_parser
+from ptotransfer.cli.parser import make_parser, warn_of_repeat
 from ptotransfer.errors import InputError
 from ptotransfer.experiments.study.reading import read_study, study_presets
 from ptotransfer.files import to_json
@@ -65,8 +65,9 @@ def settings_in(words: list[str]) -> dict[str, Any]:
     settings = {}
     spelled: dict[str, list[str]] = {}
     for flag, values in _options(words):
-        if spelled.setdefault(flag.replace("_", "-"), values) != values:
-            raise InputError(f"{flag} is given twice. Give it once, with all its values.")
+        if (earlier := spelled.get(flag.replace("_", "-"), values)) != values:
+            warn_of_repeat(flag, " ".join(earlier), " ".join(values))
+        spelled[flag.replace("_", "-")] = values
         loaded = [load_yaml(value, flag) for value in values]
         settings[flag[2:]] = loaded[0] if len(loaded) == 1 else loaded
     return settings

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from ptotransfer import InputError
 from ptotransfer.cli import table_options
 from ptotransfer.cli.parser import make_parser, parse_arguments, parse_value
 from support.commands import refusal, result, run
@@ -59,13 +58,14 @@ def test_repeated_lists_add_up():
         "--weights 1 1 1 --weights 2 1 1",
     ],
 )
-def test_a_second_value_is_refused(line):
-    with pytest.raises(InputError, match="takes one value, and is given twice"):
+def test_a_second_value_is_warned_of(line):
+    with pytest.warns(UserWarning, match="takes one value, and is given twice"):
         parse(line)
 
 
-def test_a_command_for_one_target_refuses_two():
-    assert "as 17 and as NA" in refusal(f"rank {TABLE} --target 17 --target NA")
+def test_the_last_of_two_values_wins_as_in_the_first_release():
+    with pytest.warns(UserWarning, match="b replaces a"):
+        assert parse("--date a --date b").date == "b"
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,6 @@ def test_a_config_keeps_names_as_written_and_a_typed_file_replaces_its_own():
         ("lables: demand", "job.yaml: Unknown option 'lables'. Did you mean 'labels'?"),
         ("wide: maybe", "wide is true or false"),
         ("scale-labels: false", "given twice"),
-        ("date: [a, b]", "given twice"),
         ("ignore: [", "line 11: not valid YAML"),
     ],
 )

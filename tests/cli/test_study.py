@@ -200,7 +200,6 @@ def test_a_config_for_fit_is_called_that():
     [
         ("--seed 3", "Did you mean 'seeds'"),
         ("--seeds 1 1", "seeds has a number twice"),
-        ("--seeds 1 --seeds 2", "--seeds is given twice"),
         ("--seeds", "needs a value"),
         ("--seeds.first 1", "has no keys"),
         ("--training.epoch 3", "Did you mean 'training.epochs'"),
@@ -223,7 +222,6 @@ def test_a_config_for_fit_is_called_that():
         ("--name ../elsewhere", "names the study's folder"),
         ("--format 2", "Upgrade ptotransfer"),
         ("--gpus-per-job 1", "Add --executor ray"),
-        ("--config topk", "--config takes one value"),
     ],
 )
 def test_a_mistake_is_one_message_before_any_work(tmp_path, options, message):
@@ -253,3 +251,9 @@ def test_an_output_that_cannot_be_written_is_refused_at_once(tmp_path):
 
 def test_a_preset_for_fit_is_not_a_study(tmp_path):
     assert "is not a study" in refusal(f"study --config topk --output {tmp_path}")
+
+
+def test_a_setting_given_twice_keeps_the_last_and_says_so():
+    ended = run("study --config study/topk --seeds 1 --seeds 2 3 --print_config")
+    assert yaml.safe_load(ended.out)["seeds"] == [2, 3]
+    assert "2 3 replaces 1" in ended.err
