@@ -166,7 +166,7 @@ def mlforecast_lightgbm(case: Case) -> dict[str, np.ndarray]:
     """
     from lightgbm import LGBMRegressor
     from mlforecast import MLForecast
-    from mlforecast.lag_transforms import ExpandingMean, RollingMean, SeasonalRollingMean
+    from mlforecast.lag_transforms import RollingMean, SeasonalRollingMean
 
     names, demand, features = case.grid(pd.concat([case.seen, case.future, case.sources]))
     scale = np.nanmean(demand[:, : case.cut], axis=1)
@@ -184,7 +184,8 @@ def mlforecast_lightgbm(case: Case) -> dict[str, np.ndarray]:
             n_estimators=200, learning_rate=0.06, n_jobs=1, verbose=-1, **objective
         )
 
-    means = [RollingMean(7, 1), RollingMean(28, 1), ExpandingMean()]
+    # No expanding mean: beside a scale from all training rows, it would give away the later ones.
+    means = [RollingMean(7, 1), RollingMean(14, 1), RollingMean(28, 1)]
     transforms = {1: means} | ({season: [SeasonalRollingMean(season, 4, 1)]} if season > 1 else {})
     lags = sorted({1, 2, *range(season, 5 * season, season)})
     forecaster = MLForecast({"mean": model()}, freq=1, lags=lags, lag_transforms=transforms)

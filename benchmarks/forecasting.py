@@ -197,7 +197,7 @@ _METHODS = {
     "mlforecast": ("mlforecast", style.GRAY),
 }
 _TITLES = {
-    "fixed": "Ordered once, for weeks ahead",
+    "fixed": "All orders placed at the start",
     "daily": "Ordered each period, with fresh sales",
 }
 
@@ -218,9 +218,7 @@ def draw(lines: pd.DataFrame, path: Path) -> None:
             axes.tick_params(axis="y", length=0)
             axes.spines[:].set_visible(False)
             axes.axvline(0, color=style.INK, linewidth=0.8)
-        title = (
-            f"Cost saved on a planner's seasonal rule, with {FEW} or {MANY} periods of own history"
-        )
+        title = f"Cost saved on a planner's seasonal rule, from {FEW} or {MANY} periods of sales"
         drawn.suptitle(title, x=0.01, ha="left", fontsize=13, fontweight="bold")
         drawn.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     style.save_figure(drawn, path)
