@@ -1,6 +1,7 @@
 """How `NetworkLearner` trains: short, silent runs of the module that `fit` trains."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,10 +11,12 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from torch import Tensor, nn
 
+from ptotransfer.errors import option
 from ptotransfer.learners.base import Rows
 from ptotransfer.learners.default_network import DefaultNetwork
 from ptotransfer.models.isolation import own_randomness
 from ptotransfer.models.losses.direct import squared_error
+from ptotransfer.models.prediction import predict_labels
 from ptotransfer.problems.base import DecisionProblem
 from ptotransfer.training.data.base import Split, SplitDataModule
 from ptotransfer.training.data.instances import InstancesDataModule
@@ -26,6 +29,9 @@ _BATCH_SIZE = 64
 _RATE, _RATE_IF_LARGE, _LARGE = 0.01, 0.001, 100_000
 _PASSES, _FEWEST_STEPS, _MOST_STEPS = 20, 150, 1000
 _WARM_STEPS = 40
+_FEWEST_STEPS_OF_A_USERS = 350
+"""Ours starts at the labels' level, and a user's has yet to get there."""
+
 _TRANSFER_EPOCHS, _TRANSFER_BATCHES = 8, 6
 _ROWS_TO_BALANCE = 64
 
@@ -33,11 +39,20 @@ _ROWS_TO_BALANCE = 64
 def train(network: nn.Module, problem: DecisionProblem, rows: Rows, seed: int, warm: bool) -> None:
     """Train ``network`` in place. A ``warm`` one has learnt from like rows, and needs few steps."""
     batches = math.ceil(len(rows) / _BATCH_SIZE)
-    steps = _WARM_STEPS if warm else min(max(_PASSES * batches, _FEWEST_STEPS), _MOST_STEPS)
+    ours = isinstance(network, DefaultNetwork)
+    fewest = _FEWEST_STEPS if ours else _FEWEST_STEPS_OF_A_USERS
+    steps = _WARM_STEPS if warm else min(max(_PASSES * batches, fewest), _MOST_STEPS)
     data = _RowsDataModule(rows, seed)
     # Epochs of a few steps let the rate fall on time, however many rows there are.
     each = min(batches, math.ceil(steps / 10))
     _fit(network, problem, rows, data, seed, max_epochs=steps // each, limit_train_batches=each)
+    if not (warm or ours) and _far_behind_a_constant(network, problem, rows):
+        warnings.warn(
+            "After training, your module still has twice the regret of a constant decision. "
+            f"Standardise its features, and give {option('scale_labels', True)} if the labels are "
+            "far from 1.",
+            stacklevel=2,
+        )
 
 
 def transfer(
@@ -118,6 +133,19 @@ def _fit(
             trainer.fit(module, data)
 
 
+def _far_behind_a_constant(network: nn.Module, problem: DecisionProblem, rows: Rows) -> bool:
+    some = _spread_over(rows)
+    labels, context = torch.tensor(some.labels, dtype=torch.float64), dict(some.context) or None
+    predicted = rows.scale * predict_labels(network, some.instances().features, labels.shape[1:])
+    constant = labels.mean(dim=0).expand_as(labels)
+    own, plain = (problem.regret(p, labels, context=context).mean() for p in (predicted, constant))
+    return bool(own > 2 * plain > 0)
+
+
+def _spread_over(rows: Rows) -> Rows:
+    return rows.take(slice(None, None, max(1, len(rows) // _ROWS_TO_BALANCE)))
+
+
 def _mse_weight(network: nn.Module, problem: DecisionProblem, rows: Rows) -> float:
     """The weight at which squared error and regret count alike for a constant prediction.
 
@@ -127,7 +155,7 @@ def _mse_weight(network: nn.Module, problem: DecisionProblem, rows: Rows) -> flo
     probabilities = isinstance(network, DefaultNetwork) and network.output == "softmax"
     if not (problem.linear or probabilities):
         return 0.0
-    some = rows.take(slice(None, None, max(1, len(rows) // _ROWS_TO_BALANCE)))
+    some = _spread_over(rows)
     labels = torch.tensor(some.labels, dtype=torch.float64)
     constant = labels.mean(dim=0).expand_as(labels)
     regret = problem.regret(constant, labels, context=dict(some.context) or None).mean()

@@ -45,7 +45,7 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
     the validation rows, and the run ends with the best one, which may be the source model.
 
     Args:
-        start: When to start: a float is a share of ``max_epochs``, and an int an epoch. By default
+        start: When to start: a share of ``max_epochs`` below 1, or a whole epoch. By default
             0.75 with a `TransferDataModule`, and otherwise at once, for a model that is pretrained.
         rate: The learning rate, as a share of the highest that the run has had. It replaces any
             schedule.
@@ -75,6 +75,8 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
         correction: float | None = None,
         monitor: str | None = None,
     ) -> None:
+        if isinstance(start, float) and start.is_integer():  # a config's 3 may arrive as 3.0
+            start = int(start)
         if isinstance(start, float) and not 0 <= start < 1:
             remedy = "Give a share of max_epochs below 1, or an epoch as a whole number."
             raise InputError(f"start is {start}.", argument="start", remedy=remedy)

@@ -65,6 +65,8 @@ def test_a_regressor_of_the_mean_is_given_a_safety_margin(learner):
 
 def test_a_users_module_is_copied_and_never_changed():
     module = torch.nn.Linear(2, 1)
+    torch.nn.init.zeros_(module.weight)
+    torch.nn.init.constant_(module.bias, -0.7)  # as far from the labels as a default start can be
     before = copy.deepcopy(module.state_dict())
 
     def standard(pair):
@@ -74,6 +76,13 @@ def test_a_users_module_is_copied_and_never_changed():
     model = pto.SourceLibrary(sources, ORDERS, module, scale_labels=True).adapt(standard(TARGET))
     assert cost(model, standard(TEST)) < 3
     assert all(torch.equal(before[name], value) for name, value in module.state_dict().items())
+
+
+def test_a_module_that_cannot_reach_the_labels_is_warned_of():
+    features, labels = line(100, 80, 1, 500, 10)
+    sources = {"up": ((features - 500) / 100, labels)}
+    with pytest.warns(UserWarning, match="twice the regret of a constant.*scale_labels=True"):
+        pto.SourceLibrary(sources, ORDERS, torch.nn.Linear(2, 1))
 
 
 def test_a_learner_is_shown_the_sources_on_their_own_scales():

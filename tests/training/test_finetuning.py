@@ -275,7 +275,7 @@ def test_a_run_that_ends_before_fine_tuning_says_so():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"start": 1.0}, "below 1"),
+        ({"start": 1.5}, "below 1"),
         ({"start": -1}, "0 or more"),
         ({"rate": 0}, "above 0"),
         ({"pull": float("nan")}, "finite"),
