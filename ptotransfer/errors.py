@@ -29,8 +29,9 @@ class InputError(ValueError):
         row: The position of the instance that is at fault, counted from 0.
         remedy: What to do about it, as a sentence.
 
-    >>> print(InputError("is negative.", argument="masses", row=3, remedy="Use 0."))
-    masses: row 3 is negative. Use 0.
+    Examples:
+        >>> print(InputError("is negative.", argument="masses", row=3, remedy="Use 0."))
+        masses: row 3 is negative. Use 0.
     """
 
     def __init__(

@@ -44,8 +44,9 @@ class Instances:
             ``{"capacity": c}``. Each value has shape ``(n, ...)``. The problem reads it.
         columns: Names for the columns of plain arrays, such as ``{"features": ["sun", "rain"]}``.
 
-    >>> Instances(features=np.zeros((5, 3)), labels=np.ones((5, 2)))
-    Instances(5 rows, features (3,), labels (2,))
+    Examples:
+        >>> Instances(features=np.zeros((5, 3)), labels=np.ones((5, 2)))
+        Instances(5 rows, features (3,), labels (2,))
     """
 
     features: Tensor

@@ -73,13 +73,14 @@ class SourceLibrary:
         progress: Whether long work shows a bar on standard error.
         **table_options: The roles of a table's columns, as for :func:`transfer`.
 
-    >>> from ptotransfer import Newsvendor
-    >>> x = np.linspace(0, 1, 40)[:, None]
-    >>> sources = {"up": (x, 10 + 10 * x), "down": (x, 20 - 10 * x)}
-    >>> library = SourceLibrary(sources, Newsvendor(4, 1))
-    >>> model = library.adapt((x[::5], 10 + 10 * x[::5]))
-    >>> model.source_weights, model.decide([[0.5]]).round()
-    ({'up': 1.0}, array([[15.]]))
+    Examples:
+        >>> from ptotransfer import Newsvendor
+        >>> x = np.linspace(0, 1, 40)[:, None]
+        >>> sources = {"up": (x, 10 + 10 * x), "down": (x, 20 - 10 * x)}
+        >>> library = SourceLibrary(sources, Newsvendor(4, 1))
+        >>> model = library.adapt((x[::5], 10 + 10 * x[::5]))
+        >>> model.source_weights, model.decide([[0.5]]).round()
+        ({'up': 1.0}, array([[15.]]))
     """
 
     def __init__(

@@ -47,12 +47,13 @@ def source_weights(
         seed: Fixes every sample.
         **table_options: The roles of a table's columns, as for :func:`transfer`.
 
-    >>> import numpy as np
-    >>> from ptotransfer import Newsvendor
-    >>> days, demand = np.array([[0.0], [1.0]]), np.array([[10.0], [20.0]])
-    >>> sources = {"busy": (days, demand + 20), "alike": (days, demand + 1)}
-    >>> source_weights(sources, (days, demand), Newsvendor(4, 1))
-    {'alike': 1.0}
+    Examples:
+        >>> import numpy as np
+        >>> from ptotransfer import Newsvendor
+        >>> days, demand = np.array([[0.0], [1.0]]), np.array([[10.0], [20.0]])
+        >>> sources = {"busy": (days, demand + 20), "alike": (days, demand + 1)}
+        >>> source_weights(sources, (days, demand), Newsvendor(4, 1))
+        {'alike': 1.0}
     """
     check_is_problem(problem)
     if table_options or holds_tables(sources):

@@ -59,11 +59,12 @@ def dataset_distance(
         seed: Fixes every sample that is drawn.
         progress: Whether long work shows a bar on standard error.
 
-    >>> from ptotransfer import TopK
-    >>> target = Instances(features=[[0.0], [1.0]], labels=[[1.0, 0.0], [0.0, 1.0]])
-    >>> swapped = Instances(features=[[0.0], [1.0]], labels=[[0.0, 1.0], [1.0, 0.0]])
-    >>> dataset_distance(swapped, target, TopK(k=1)).value
-    1.0
+    Examples:
+        >>> from ptotransfer import TopK
+        >>> target = Instances(features=[[0.0], [1.0]], labels=[[1.0, 0.0], [0.0, 1.0]])
+        >>> swapped = Instances(features=[[0.0], [1.0]], labels=[[0.0, 1.0], [1.0, 0.0]])
+        >>> dataset_distance(swapped, target, TopK(k=1)).value
+        1.0
     """
     ground = GroundCost(problem, feature_metric, label_metric, embed, score_under)
     return PreparedTarget(target, ground, scales=scales, seed=seed).distance(

@@ -43,10 +43,11 @@ def model_distance(
             turns that off, and three numbers replace the means.
         seed: Fixes every sample that is drawn.
 
-    >>> from ptotransfer import TopK
-    >>> rows = Instances(features=[[1.0, 0.0], [0.0, 1.0]], labels=[[1.0, 0.0], [0.0, 1.0]])
-    >>> [model_distance(rows, rows, TopK(k=1), f).value for f in (lambda x: x, lambda x: -x)]
-    [0.0, 0.5]
+    Examples:
+        >>> from ptotransfer import TopK
+        >>> rows = Instances(features=[[1.0, 0.0], [0.0, 1.0]], labels=[[1.0, 0.0], [0.0, 1.0]])
+        >>> [model_distance(rows, rows, TopK(k=1), f).value for f in (lambda x: x, lambda x: -x)]
+        [0.0, 0.5]
     """
     check_is_problem(problem)
     check_is_model(predict)

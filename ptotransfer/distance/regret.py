@@ -54,11 +54,12 @@ def transported_regret(
     alone, at a regularisation of 0.01 times their mean distance. That coupling is unique, so the
     order of the rows cannot change the answer. The arguments are those of :func:`dataset_distance`.
 
-    >>> from ptotransfer import Newsvendor
-    >>> target = Instances(features=[[0.0], [1.0]], labels=[[10.0], [20.0]])
-    >>> quieter = Instances(features=[[0.0], [1.0]], labels=[[9.0], [19.0]])
-    >>> round(transported_regret(quieter, target, Newsvendor(underage=4, overage=1)).value, 6)
-    4.0
+    Examples:
+        >>> from ptotransfer import Newsvendor
+        >>> target = Instances(features=[[0.0], [1.0]], labels=[[10.0], [20.0]])
+        >>> quieter = Instances(features=[[0.0], [1.0]], labels=[[9.0], [19.0]])
+        >>> round(transported_regret(quieter, target, Newsvendor(underage=4, overage=1)).value, 6)
+        4.0
     """
     ground = GroundCost(problem, feature_metric=feature_metric, embed=embed)
     prepared = PreparedTarget(target, ground, scales=False)

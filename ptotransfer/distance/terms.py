@@ -48,8 +48,9 @@ def normalized_weights(weights: Iterable[float]) -> Terms:
 def weight_grid(steps: int = 4) -> np.ndarray:
     """The distinct weightings in ``{0, …, steps}³``, normalised, shape ``(weightings, 3)``.
 
-    >>> weight_grid().shape  # the paper's grid
-    (91, 3)
+    Examples:
+        >>> weight_grid().shape  # the paper's grid
+        (91, 3)
     """
     levels = range(check_count(steps, "steps") + 1)
     points = np.array([point for point in product(levels, repeat=3) if gcd(*point) == 1])

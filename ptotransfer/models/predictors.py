@@ -37,8 +37,9 @@ class MLP(Predictor):
         per_item: Score every item by one shared network: ``(n, items, features)`` to
             ``(n, items)``.
 
-    >>> MLP(features=5, labels=(3, 4), hidden=[16])(torch.ones(2, 5)).shape
-    torch.Size([2, 3, 4])
+    Examples:
+        >>> MLP(features=5, labels=(3, 4), hidden=[16])(torch.ones(2, 5)).shape
+        torch.Size([2, 3, 4])
     """
 
     def __init__(

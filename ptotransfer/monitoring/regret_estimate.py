@@ -90,13 +90,14 @@ def estimate_regret(
         max_instances: The most rows to use of the source, and of the target's unlabelled ones.
         seed: Fixes every sample that is drawn.
 
-    >>> from ptotransfer import Newsvendor
-    >>> size = np.linspace(1, 3, 200)[:, None]
-    >>> held_out = Instances(features=size, labels=11 * size)
-    >>> large = Instances(features=size[150:])  # on which the regret is 4 × size, 11.0 on average
-    >>> found = estimate_regret(held_out, large, Newsvendor(4, 1), predict=lambda x: 10 * x)
-    >>> round(found.source_regret, 1), round(found.value, 1)
-    (8.0, 11.0)
+    Examples:
+        >>> from ptotransfer import Newsvendor
+        >>> size = np.linspace(1, 3, 200)[:, None]
+        >>> held_out = Instances(features=size, labels=11 * size)
+        >>> large = Instances(features=size[150:])  # its regret is 4 × size, 11.0 on average
+        >>> found = estimate_regret(held_out, large, Newsvendor(4, 1), predict=lambda x: 10 * x)
+        >>> round(found.source_regret, 1), round(found.value, 1)
+        (8.0, 11.0)
     """
     check_is_problem(problem)
     check_count(max_instances, "max_instances", minimum=FEWEST_ROWS)

@@ -48,14 +48,15 @@ class DecisionProblem(ABC):
     An entry replaces the constructor's argument of that name, row by row. To read it yourself,
     for a whole batch at once, give ``solve`` a ``context`` argument, and ``objective`` if needed.
 
-    >>> class Cheapest(DecisionProblem):
-    ...     sense = "min"
-    ...     def solve(self, labels):
-    ...         return torch.nn.functional.one_hot(labels.argmin(dim=1), labels.shape[1])
-    ...     def objective(self, decisions, labels):
-    ...         return (decisions * labels).sum(dim=1)
-    >>> Cheapest().regret(predictions=[[1.0, 2.0]], labels=[[5.0, 3.0]])
-    array([2.])
+    Examples:
+        >>> class Cheapest(DecisionProblem):
+        ...     sense = "min"
+        ...     def solve(self, labels):
+        ...         return torch.nn.functional.one_hot(labels.argmin(dim=1), labels.shape[1])
+        ...     def objective(self, decisions, labels):
+        ...         return (decisions * labels).sum(dim=1)
+        >>> Cheapest().regret(predictions=[[1.0, 2.0]], labels=[[5.0, 3.0]])
+        array([2.])
 
     Attributes:
         sense: ``"min"`` or ``"max"``. There is no default.

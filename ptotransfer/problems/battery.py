@@ -30,8 +30,9 @@ class Battery(LinearProblem):
         efficiency: The share of bought energy that can be sold again.
         initial: The energy that it holds at the start.
 
-    >>> Battery(capacity=10, power=5, efficiency=0.8).solve([[1.0, 2.0, 9.0]])
-    array([[ 5.  ,  1.25, -5.  ]])
+    Examples:
+        >>> Battery(capacity=10, power=5, efficiency=0.8).solve([[1.0, 2.0, 9.0]])
+        array([[ 5.  ,  1.25, -5.  ]])
     """
 
     capacity: float | None = None

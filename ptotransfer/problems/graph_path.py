@@ -42,9 +42,10 @@ class GraphPath(LinearProblem):
         start: The node where the path begins.
         end: The node where it ends.
 
-    >>> GraphPath(edges=[(0, 1), (1, 2), (0, 2)], start=0, end=2).solve([[1, 1, 5], [3, 3, 5]])
-    array([[1., 1., 0.],
-           [0., 0., 1.]])
+    Examples:
+        >>> GraphPath(edges=[(0, 1), (1, 2), (0, 2)], start=0, end=2).solve([[1, 1, 5], [3, 3, 5]])
+        array([[1., 1., 0.],
+               [0., 0., 1.]])
     """
 
     edges: Sequence[Sequence[int | str]]

@@ -40,8 +40,9 @@ class Inventory(DecisionProblem):
         ch: The linear cost of holding.
         qh: The quadratic cost of holding.
 
-    >>> Inventory(**DONTI).solve([[0, 0, 1, 0, 0], [0, 0, 0, 0, 1]])
-    array([ 5.  , 18.75])
+    Examples:
+        >>> Inventory(**DONTI).solve([[0, 0, 1, 0, 0], [0, 0, 0, 0, 1]])
+        array([ 5.  , 18.75])
     """
 
     demands: tuple[float, ...] = (1, 2, 5, 10, 20)

@@ -27,8 +27,9 @@ class Knapsack(LinearProblem):
         weights: Each item's weight, 0 or more.
         capacity: The most that the chosen items may weigh.
 
-    >>> Knapsack(weights=[3, 4, 5], capacity=8).solve([[4.0, 6.0, 7.0]])
-    array([[1., 0., 1.]])
+    Examples:
+        >>> Knapsack(weights=[3, 4, 5], capacity=8).solve([[4.0, 6.0, 7.0]])
+        array([[1., 0., 1.]])
     """
 
     weights: Sequence[float] | None = None

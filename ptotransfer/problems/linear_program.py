@@ -49,8 +49,9 @@ class LinearProgram(LinearProblem):
         integrality: 1 for a variable that must be whole and 0 for others, or one value for all.
         time_limit: The seconds that one instance may take before it is refused.
 
-    >>> LinearProgram("max", A_ub=[[1, 2]], b_ub=[4], bounds=(0, 3)).solve([[1.0, 1.0]])
-    array([[3. , 0.5]])
+    Examples:
+        >>> LinearProgram("max", A_ub=[[1, 2]], b_ub=[4], bounds=(0, 3)).solve([[1.0, 1.0]])
+        array([[3. , 0.5]])
     """
 
     slow = True

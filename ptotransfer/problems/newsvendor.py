@@ -35,10 +35,11 @@ class Newsvendor(DecisionProblem):
         pack: Orders are whole multiples of this, likewise.
         capacity: The most units that an instance may order, over all its products.
 
-    >>> Newsvendor(underage=4, overage=1).regret(predictions=[[8.0], [12.0]], labels=[[10], [10]])
-    array([8., 2.])
-    >>> Newsvendor(underage=[4, 2], overage=1, pack=6, capacity=30).solve([[20, 20]])
-    array([[18., 12.]])
+    Examples:
+        >>> Newsvendor(underage=4, overage=1).regret([[8.0], [12.0]], labels=[[10], [10]])
+        array([8., 2.])
+        >>> Newsvendor(underage=[4, 2], overage=1, pack=6, capacity=30).solve([[20, 20]])
+        array([[18., 12.]])
     """
 
     underage: float | Sequence[float] | None
@@ -74,8 +75,9 @@ class Newsvendor(DecisionProblem):
                 spread matters, so evenly spaced quantiles serve as well as samples.
             context: The instances' context.
 
-        >>> Newsvendor(underage=4, overage=1, pack=5).best_order([[[3], [6], [7], [8], [30]]])
-        array([[10.]])
+        Examples:
+            >>> Newsvendor(underage=4, overage=1, pack=5).best_order([[[3], [6], [7], [8], [30]]])
+            array([[10.]])
         """
         if scenarios.ndim < 2:
             raise InputError(

@@ -30,10 +30,11 @@ class ShortestPath(DecisionProblem):
     Args:
         length_weight: A cost added to every cell, which favours paths of fewer cells.
 
-    >>> ShortestPath().solve([[[1, 9, 9], [1, 9, 9], [9, 1, 1]]])
-    array([[[1., 0., 0.],
-            [1., 0., 0.],
-            [0., 1., 1.]]])
+    Examples:
+        >>> ShortestPath().solve([[[1, 9, 9], [1, 9, 9], [9, 1, 1]]])
+        array([[[1., 0., 0.],
+                [1., 0., 0.],
+                [0., 1., 1.]]])
     """
 
     length_weight: float = 0.0

@@ -19,8 +19,9 @@ class TopK(LinearProblem):
     Labels are utilities, shape ``(n, items)``, and a decision is a 0/1 mask of the same shape.
     Among equal utilities the earlier item wins. The context may give ``k``.
 
-    >>> TopK(k=2).solve([[3.0, 1.0, 2.0, 2.0]])
-    array([[1., 0., 1., 0.]])
+    Examples:
+        >>> TopK(k=2).solve([[3.0, 1.0, 2.0, 2.0]])
+        array([[1., 0., 1., 0.]])
     """
 
     k: int = 1

@@ -71,11 +71,13 @@ def rank_sources(
             the target's, which lets a large domain be a good source for a small one.
         map: Applies a function to each source in order, and may do so on other processes.
 
-    >>> from ptotransfer import Newsvendor
-    >>> days = [[0.0], [1.0]]
-    >>> sources = {"busy": Instances(days, [[30], [40]]), "alike": Instances(days, [[11], [21]])}
-    >>> rank_sources(sources, Instances(days, [[10], [20]]), Newsvendor(4, 1)).best
-    'alike'
+    Examples:
+        >>> from ptotransfer import Newsvendor
+        >>> days = [[0.0], [1.0]]
+        >>> busy, alike = Instances(days, [[30], [40]]), Instances(days, [[11], [21]])
+        >>> sources = {"busy": busy, "alike": alike}
+        >>> rank_sources(sources, Instances(days, [[10], [20]]), Newsvendor(4, 1)).best
+        'alike'
     """
     check_sources(sources)
     check_count(bootstrap, "bootstrap", minimum=0)

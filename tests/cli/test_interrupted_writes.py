@@ -1,13 +1,14 @@
 """A kill or a full disk, in each command that writes a file. `fit` and `study` have their own."""
 
-import os
+import multiprocessing
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 
-from support.commands import run
+from support.commands import run, run_until_killed
 from support.shops import OPTIONS, disk_full_at, saved, shops
 
 TABLE = f"sales.csv {OPTIONS}"
@@ -34,25 +35,16 @@ def prepared(tmp_path_factory):
 
 
 def killed_while_writing(line, suffix):
-    """Run a command in a child that is killed just before a file would take its place."""
-    if child := os.fork():
-        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
-    replace = Path.replace
-
-    def die(partial, path):
-        if partial.suffix == suffix and "store" not in Path(path).parts:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return replace(partial, path)
-
-    try:
-        Path.replace = die
-        run(line)
-    finally:
-        os._exit(0)
+    """A plain fork could inherit a lock that one of this process's threads holds, and hang."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["pandas", "scipy.optimize", "torch"])
+    child = context.Process(target=run_until_killed, args=(line, suffix), daemon=True)
+    child.start()
+    child.join(120)
+    return child.exitcode == -signal.SIGKILL
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_old_file_stays_whole_and_a_repeat_clears_up(name, prepared, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(prepared, tmp_path / "work"))

@@ -2,8 +2,11 @@
 
 import io
 import json
+import os
 import shlex
+import signal
 from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -25,6 +28,19 @@ def run(line):
     with redirect_stdout(out), redirect_stderr(err):
         status = main(shlex.split(line))
     return Ended(status, out.getvalue(), err.getvalue())
+
+
+def run_until_killed(line, suffix):
+    """In a child: be killed just before a file with this suffix would take its place."""
+    replace = Path.replace
+
+    def die(partial, path):
+        if partial.suffix == suffix and "store" not in Path(path).parts:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return replace(partial, path)
+
+    Path.replace = die
+    run(line)
 
 
 def result(line):

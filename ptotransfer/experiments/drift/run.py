@@ -73,17 +73,19 @@ def drift(
         progress: Whether long work shows a bar on standard error.
         **file_options: ``encoding``, ``decimal``, ``date_format``, ``timezone`` or ``sheet``.
 
-    >>> import numpy as np
-    >>> from ptotransfer import Newsvendor
-    >>> random = np.random.default_rng(0)
-    >>> sun = random.uniform(1, 2, (600, 1))
-    >>> demand = 10 * sun + random.normal(0, 1, (600, 1))
-    >>> demand[500:] += 3
-    >>> report = drift(
-    ...     (sun, demand), predict=lambda x: 10 * x, problem=Newsvendor(4, 1), since=400, window=50
-    ... )
-    >>> [window.shift for window in report.windows]
-    ['none', 'none', 'labels', 'labels']
+    Examples:
+        >>> import numpy as np
+        >>> from ptotransfer import Newsvendor
+        >>> random = np.random.default_rng(0)
+        >>> sun = random.uniform(1, 2, (600, 1))
+        >>> demand = 10 * sun + random.normal(0, 1, (600, 1))
+        >>> demand[500:] += 3
+        >>> report = drift(
+        ...     (sun, demand), predict=lambda x: 10 * x, problem=Newsvendor(4, 1),
+        ...     since=400, window=50,
+        ... )
+        >>> [window.shift for window in report.windows]
+        ['none', 'none', 'labels', 'labels']
     """
     check_count(seed, "seed", minimum=0)
     if check_number(false_alarm_rate, option("false_alarm_rate"), positive=True) > _HIGHEST_RATE:

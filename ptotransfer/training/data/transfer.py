@@ -56,11 +56,12 @@ class TransferDataModule(SplitDataModule):
         batch_size: Rows in a batch. By default the target's, or 32.
         seed: Seed of the ranking and of each epoch's rows.
 
-    >>> from ptotransfer import Newsvendor
-    >>> days = np.arange(8.0)[:, None]
-    >>> sources = {"busy": (days, 50 + days), "alike": (days, 11 + days)}
-    >>> TransferDataModule(sources, (days, 10 + days), Newsvendor(4, 1)).source_weights["alike"]
-    1.0
+    Examples:
+        >>> from ptotransfer import Newsvendor
+        >>> days = np.arange(8.0)[:, None]
+        >>> sources = {"busy": (days, 50 + days), "alike": (days, 11 + days)}
+        >>> TransferDataModule(sources, (days, 10 + days), Newsvendor(4, 1)).source_weights["alike"]
+        1.0
     """
 
     def __init__(
