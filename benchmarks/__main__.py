@@ -8,7 +8,7 @@ from dataclasses import astuple
 from importlib import import_module
 from pathlib import Path
 
-SPEED = ["sweep", "exact", "paths", "spo_step", "inventory", "rank_warcraft", "startup"]
+SPEED = ["sweep", "exact", "paths", "spo_step", "inventory", "solvers", "rank_warcraft", "startup"]
 """The comparisons with a peer, which run when no name is given."""
 
 

@@ -5,6 +5,7 @@ import tempfile
 from benchmarks.harness import Row, Usage, run_python
 
 TENFOLD = {
+    "fit --config new-store": None,
     "fit --config bakery": None,
     "fit --config topk": None,
     "fit --config inventory": ("--data.train_size", 200),

@@ -1,5 +1,6 @@
 """Keep every test on this machine, on one thread, and the same from run to run."""
 
+import gc
 import os
 
 os.environ.update(
@@ -13,7 +14,17 @@ os.environ.update(
     OPENBLAS_NUM_THREADS="1",
 )
 
-from hypothesis import settings
+gc.set_threshold(50_000)  # much of the time otherwise goes on walking what torch imported
+
+import pytest  # noqa: E402
+import torch  # noqa: E402
+from hypothesis import settings  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """A module's first weights must not depend on which tests ran before."""
+    torch.manual_seed(0)

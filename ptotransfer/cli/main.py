@@ -47,7 +47,7 @@ options:
   --version   Show the version
 
 example:
-  python -m ptotransfer fit --config bakery"""
+  python -m ptotransfer fit --config new-store"""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -78,7 +78,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def as_flag(name: str, value: object = None) -> str:
     """The flag for one of the library's keywords, with its value if it takes one."""
     flag = f"--{name.replace('_', '-')}"
-    return flag if value is None or value is True else shell_command([flag, str(value)])
+    if value is None or value is True:
+        return flag
+    return shell_command([flag, *(value if isinstance(value, tuple) else [value])])
 
 
 def _dispatch(command: str, argv: list[str]) -> int:

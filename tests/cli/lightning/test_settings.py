@@ -46,8 +46,8 @@ def test_repeats_that_drop_nothing_are_quiet():
     assert parse_options("fit", words.split()).configs == ["a", "b"]
 
 
-def test_two_checkpoints_and_two_values_are_refused():
-    assert "--ckpt_path" in refusal("test --ckpt_path a.ckpt --ckpt_path b.ckpt")
+def test_two_checkpoints_are_warned_of_and_two_values_refused():
+    assert "b.ckpt replaces a.ckpt" in run("test --ckpt_path a.ckpt --ckpt_path b.ckpt").err
     assert "'3' after --data.store" in refusal("fit --config bakery --data.store 2 3")
 
 

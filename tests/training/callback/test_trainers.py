@@ -129,7 +129,7 @@ def test_precision_reaches_the_model_but_not_the_distance(precision):
     callback = watching(loader(TARGET))
     module = fit(callback, precision=precision).lightning_module
     assert callback.results[0]["distance"] == pytest.approx(distance(), rel=1e-9)
-    assert callback.results[0]["regret"] == pytest.approx(regret_of(module.float()), abs=0.1)
+    assert callback.results[0]["regret"] == pytest.approx(regret_of(module.float()), rel=0.1)
 
 
 def test_resuming_gives_the_figures_of_an_unbroken_run(tmp_path):
