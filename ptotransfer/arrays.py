@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeAlias
 
 import numpy as np
@@ -134,3 +135,14 @@ def _from_numpy(values: object, name: str) -> Tensor:
         return torch.from_numpy(array)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return torch.from_numpy(array)
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    """Fix the number of torch's threads inside the block. It changes how sums round."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -12,6 +12,7 @@ from typing import Any, Self, TypeAlias
 
 import torch
 
+from ptotransfer.arrays import using_threads
 from ptotransfer.distance.explain import Explanation, explain
 from ptotransfer.distance.ground import GroundCost
 from ptotransfer.distance.result import Distance
@@ -276,15 +277,14 @@ def _thread_map(threads: int) -> Iterator[Map]:
     if threads == 1:
         yield map
         return
-    pool, before = ThreadPoolExecutor(threads), torch.get_num_threads()
+    pool = ThreadPoolExecutor(threads)
 
     def threaded(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterable[Any]:
         caller = copy_context()  # which knows how to spell an option in an error
         return pool.map(lambda item: caller.copy().run(function, item), items)
 
-    torch.set_num_threads(1)
-    try:
-        yield threaded
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(before)
+    with using_threads(1):
+        try:
+            yield threaded
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -3,12 +3,9 @@
 import hashlib
 import inspect
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
-
-import torch
 
 from ptotransfer.errors import InputError
 from ptotransfer.instances import Instances
@@ -67,17 +64,6 @@ def to_rows(instances: Instances) -> Rows:
     if instances.context:
         rows["context"] = {name: each.numpy(force=True) for name, each in instances.context.items()}
     return rows
-
-
-@contextmanager
-def using_threads(count: int) -> Iterator[None]:
-    """Fix torch's threads, whose number changes how sums round and so what training finds."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def _built(value: Any) -> Any:

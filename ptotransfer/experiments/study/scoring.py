@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ptotransfer.arrays import using_threads
 from ptotransfer.distance.bound import adaptation_bound
 from ptotransfer.distance.sweep import weight_sweep
-from ptotransfer.experiments.study.building import Rows, build_problem, using_threads
+from ptotransfer.experiments.study.building import Rows, build_problem
 from ptotransfer.instances import Instances
 from ptotransfer.jobs.job import stored_as
 from ptotransfer.ranking.scores import score_sources

@@ -13,8 +13,9 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.model_helpers import is_overridden
 from lightning.pytorch.utilities.seed import isolate_rng
 
+from ptotransfer.arrays import using_threads
 from ptotransfer.errors import InputError
-from ptotransfer.experiments.study.building import Rows, build, build_problem, using_threads
+from ptotransfer.experiments.study.building import Rows, build, build_problem
 from ptotransfer.instances import Instances
 from ptotransfer.jobs.job import stored_as
 from ptotransfer.models.prediction import predict_labels

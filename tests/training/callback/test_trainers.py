@@ -142,7 +142,7 @@ def test_resuming_gives_the_figures_of_an_unbroken_run(tmp_path):
     fit(unbroken, model=model(), max_epochs=3)
     fit(watching(), saver, model=model(), enable_checkpointing=True)
     trainer = project.trainer(resumed, max_epochs=3)
-    trainer.fit(model(), loader(), loader(), ckpt_path=saver.best_model_path, weights_only=True)
+    trainer.fit(model(), loader(), loader(), ckpt_path=saver.best_model_path)
     assert resumed.results == unbroken.results
 
 
