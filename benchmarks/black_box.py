@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 import ptotransfer as pto
-from benchmarks.harness import Row, threads
+from benchmarks.harness import Row
+from ptotransfer.arrays import using_threads
 from ptotransfer.models.losses import make_loss
 
 _LABELS = 12
@@ -37,7 +38,7 @@ PROBLEMS = {
 
 def run(quick: bool) -> list[Row]:
     seeds, epochs, rows = range(1 if quick else 5), 2 if quick else 100, []
-    with threads(1):
+    with using_threads(1):
         for name, problem in PROBLEMS.items():
             ours, theirs = torch.tensor([regrets(problem, seed, epochs) for seed in seeds]).T
             wins = f"lower in {int((ours < theirs).sum())} of {len(seeds)} seeds"

@@ -16,7 +16,8 @@ from unittest.mock import patch
 import lightning
 
 import ptotransfer as pto
-from benchmarks.harness import Row, duration, threads
+from benchmarks.harness import Row, duration
+from ptotransfer.arrays import using_threads
 from ptotransfer.monitoring.measurement import MonitoredTarget
 from ptotransfer.training.callback.probe import Probe
 
@@ -56,7 +57,7 @@ def _rows(quick: bool, *, labelled: bool) -> list[Row]:
     callback, clock = pto.DecisionDistanceCallback({"shifted": target}), _Clock()
     logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.ERROR)
     with (
-        threads(1),
+        using_threads(1),
         warnings.catch_warnings(action="ignore"),
         clock.timed(type(callback), "on_train_start", "start"),
         clock.timed(type(callback), "on_validation_epoch_end", "all"),

@@ -16,7 +16,8 @@ from torch import Tensor
 
 import ptotransfer as pto
 from benchmarks import _deployments as cases
-from benchmarks.harness import Row, threads
+from benchmarks.harness import Row
+from ptotransfer.arrays import using_threads
 
 _REFERENCE = 12
 """Windows in the reference. Two more follow it."""
@@ -53,7 +54,7 @@ def run(quick: bool, panels: Path | None = None, first_seed: int = 100) -> Itera
     names = ("homes", "inventory") if quick else (*cases.real_names(panels), *cases.TASKS)
     models = 1 if quick else 5
     found = []
-    with threads(1):
+    with using_threads(1):
         for name in names:
             for seed in range(first_seed, first_seed + models):
                 random = np.random.default_rng([seed, len(name)])

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import ptotransfer as pto
 from benchmarks._distances import MAX_PIVOTS, inputs, top1_terms
-from benchmarks.harness import Row, best_time, compare, run_python, threads
+from benchmarks.harness import Row, best_time, compare, run_python
+from ptotransfer.arrays import using_threads
 from ptotransfer.distance.terms import DEFAULT_WEIGHTS
 
 
@@ -49,7 +50,7 @@ def run(quick: bool) -> list[Row]:
 
 def _timed(n: int, m: int, count: int, repeats: int) -> Row:
     sides, answers = inputs(n, m), []
-    with threads(count):
+    with using_threads(count):
         found = ours(*sides)
         peer(*inputs(2, 2), found.scales)  # neither side is timed on its imports
         mine = best_time(lambda: ours(*sides), repeats)

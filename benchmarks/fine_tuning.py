@@ -17,7 +17,8 @@ from lightning.pytorch import Callback, Trainer
 
 import ptotransfer as pto
 from benchmarks import _transfer_cases as cases
-from benchmarks.harness import Row, threads
+from benchmarks.harness import Row
+from ptotransfer.arrays import using_threads
 from ptotransfer.files import write_text
 from ptotransfer.reporting import style
 from ptotransfer.training.data.base import SplitDataModule
@@ -65,7 +66,7 @@ def case_regrets(name: str, number: int, quick: bool = False) -> pd.DataFrame:
         few = dict(list(case.sources.items())[-3:])
         case, sizes = replace(case, sources=few, epochs=4), sizes[:1]
     source_models: dict[str, pto.DecisionFocusedModule] = {}
-    with quiet(), threads(1):
+    with quiet(), using_threads(1):
         lines = [
             (name, number, size, *result)
             for size in sizes

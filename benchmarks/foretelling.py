@@ -8,7 +8,8 @@ import pandas as pd
 
 import ptotransfer as pto
 from benchmarks import _deployments as cases
-from benchmarks.harness import Row, threads
+from benchmarks.harness import Row
+from ptotransfer.arrays import using_threads
 from ptotransfer.distance.sample import Sample
 from ptotransfer.distance.terms import DEFAULT_WEIGHTS
 from ptotransfer.monitoring.measurement import MonitoredSource, MonitoredTarget
@@ -23,7 +24,7 @@ _ROWS = 512
 def run(quick: bool, panels: Path | None = None, first_seed: int = 100) -> Iterator[Row]:
     """Seeds below 100 were used in development, and are not reported."""
     real = cases.real_names(panels)
-    with threads(1):
+    with using_threads(1):
         yield from _rank_rows(real[:1] if quick else real, panels, first_seed, 1 if quick else 3)
         yield _spread_row(first_seed)
         names = ("homes", "inventory") if quick else (*real, *cases.TASKS)

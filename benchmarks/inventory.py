@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 import ptotransfer as pto
-from benchmarks.harness import Row, best_time, compare, threads
+from benchmarks.harness import Row, best_time, compare
+from ptotransfer.arrays import using_threads
 from ptotransfer.problems.inventory import DONTI
 
 PROBLEM = pto.Inventory(**DONTI)
@@ -43,7 +44,7 @@ def run(quick: bool) -> list[Row]:
             step(PROBLEM.solve, logits), step(qpth_orders, logits), atol=1e-3, rtol=0
         )
         for cores in (1, 2):
-            with threads(cores):
+            with using_threads(cores):
                 ours = best_time(lambda x=logits: step(PROBLEM.solve, x), 200)
                 peer = best_time(lambda x=logits: step(qpth_orders, x))
             work = f"Inventory layer, batch of {batch:,}, {cores} thread{'s' * (cores > 1)}"

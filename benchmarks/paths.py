@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 import ptotransfer as pto
-from benchmarks.harness import Row, best_time, compare, threads
+from benchmarks.harness import Row, best_time, compare
+from ptotransfer.arrays import using_threads
 
 SIDE = 12
 CELLS = SIDE * SIDE
@@ -48,7 +49,7 @@ def run(quick: bool) -> list[Row]:
         np.testing.assert_array_equal(problem.solve(costs), solve(costs))
         peers[name] = best_time(lambda solve=solve: solve(costs), 3)
     for cores in (1, 2):
-        with threads(cores):
+        with using_threads(cores):
             ours = best_time(lambda: problem.solve(costs), 20)
         work = f"{count:,} shortest paths, 12 × 12, {cores} thread{'s' * (cores > 1)}"
         rows += [compare(work, ours, name, seconds) for name, seconds in peers.items()]

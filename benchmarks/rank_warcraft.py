@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 import ptotransfer as pto
-from benchmarks.harness import Row, best_time, compare, threads
+from benchmarks.harness import Row, best_time, compare
+from ptotransfer.arrays import using_threads
 from ptotransfer.datasets.warcraft.generator import generate_maps
 from ptotransfer.datasets.warcraft.terrain import terrain_costs
 
@@ -45,7 +46,7 @@ def run(quick: bool) -> list[Row]:
 
     rows = []
     for used in (1, 2):
-        with threads(used):
+        with using_threads(used):
             ours = best_time(rank, 1)
             peer = count * EPOCHS * epoch_time(sources["0"], problem, epochs)
         work = f"Rank {count} Warcraft sources of {size:,} maps, {used} thread{'s' * (used > 1)}"

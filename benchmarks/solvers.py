@@ -14,14 +14,15 @@ import pyepo
 from scipy.optimize import linprog
 
 import ptotransfer as pto
-from benchmarks.harness import Row, compare, threads
+from benchmarks.harness import Row, compare
+from ptotransfer.arrays import using_threads
 
 Peer = Callable[[np.ndarray], float]
 
 
 def run(quick: bool) -> list[Row]:
     rng, count = np.random.default_rng(0), 8 if quick else 256
-    with threads(1):
+    with using_threads(1):
         return [
             *_knapsacks(rng, count),
             _paths(rng, count, two_way=True),

@@ -16,8 +16,9 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 import ptotransfer as pto
-from benchmarks.harness import Row, best_time, compare, threads
+from benchmarks.harness import Row, best_time, compare
 from benchmarks.paths import CELLS, EDGES, SIDE
+from ptotransfer.arrays import using_threads
 from ptotransfer.models.losses import make_loss
 
 BATCHES = (70, 1000)
@@ -76,7 +77,7 @@ def measure(batch: int, repeats: int) -> list[Row]:
     for name, model in {"networkx": NetworkxModel, "SciPy": SciPyModel}.items():
         peer = partial(step, pyepo.func.SPOPlus(model()), predictions.flatten(1), *given)
         torch.testing.assert_close(ours(), peer())
-        with threads(1):
+        with using_threads(1):
             times = best_time(ours, 10 * repeats), best_time(peer, repeats)
         work = f"An SPO+ step, {batch:,} grids of 12 × 12, 1 thread"
         rows.append(compare(work, times[0], f"PyEPO over {name}", times[1]))

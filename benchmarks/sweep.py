@@ -10,7 +10,8 @@ import ot
 
 import ptotransfer as pto
 from benchmarks._distances import MAX_PIVOTS, top1_terms
-from benchmarks.harness import Row, best_time, compare, threads
+from benchmarks.harness import Row, best_time, compare
+from ptotransfer.arrays import using_threads
 from ptotransfer.datasets.topk import generate_topk
 
 
@@ -37,10 +38,10 @@ def run(quick: bool) -> list[Row]:
     work = f"91-weighting sweep, {len(sources)} × {n:,} × {m} instances"
     rows, repeats = [], 1 if quick else 3
     for count, label in ((1, "1 thread"), (2, "2 threads")):
-        with threads(count):
+        with using_threads(count):
             mine, theirs = best_time(ours, repeats), best_time(peer, repeats)
         rows.append(compare(f"{work}, {label}", mine, "cdist, ot.emd2 loop", theirs))
-    with threads(1), ThreadPoolExecutor(2) as pool:
+    with using_threads(1), ThreadPoolExecutor(2) as pool:
         theirs = best_time(lambda: peer(pool.map), repeats)
     return [*rows, compare(f"{work}, 2 threads", mine, "the same in a pool of 2", theirs)]
 

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from ptotransfer.errors import InputError
@@ -139,10 +140,11 @@ def _from_numpy(values: object, name: str) -> Tensor:
 
 @contextmanager
 def using_threads(count: int) -> Iterator[None]:
-    """Fix the number of torch's threads inside the block. It changes how sums round."""
+    """Fix the number of torch's and NumPy's threads inside the block. It changes how sums round."""
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:
-        yield
+        with threadpool_limits(count, user_api="blas"):
+            yield
     finally:
         torch.set_num_threads(before)

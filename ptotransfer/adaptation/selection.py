@@ -1,7 +1,6 @@
 """Choosing among the strategies by cross-validation on the target's few rows."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +14,6 @@ from ptotransfer.adaptation.strategies import (
     TargetModel,
     gather_evidence,
 )
-from ptotransfer.arrays import using_threads
 from ptotransfer.learners.base import Rows
 from ptotransfer.learners.linear.priors import FEW_SOURCES
 from ptotransfer.progress import track
@@ -61,7 +59,7 @@ def select(
 ) -> Selection:
     """Hold out each fold in turn, choose a strategy, and train them all again on every row."""
     parts = [(np.flatnonzero(folds != fold), _MOST_ROWS_RANKED_IN_A_FOLD) for fold in range(FOLDS)]
-    with _suiting_threads(sources):
+    with sources.suitable_threads():
         *partial, whole = gather_evidence(
             sources, target, [*parts, (np.arange(len(target)), MOST_TARGET_ROWS_RANKED)]
         )
@@ -89,13 +87,13 @@ def in_row_order(
 def evidence_of(sources: TrainedSources, target: Rows) -> Evidence:
     """What all these rows say about the sources, ranked as cheaply as in a fold."""
     part = np.arange(len(target)), _MOST_ROWS_RANKED_IN_A_FOLD
-    with _suiting_threads(sources):
+    with sources.suitable_threads():
         return gather_evidence(sources, target, [part])[0]
 
 
 def held_out_costs(sources: TrainedSources, seen: Rows, held: Rows) -> dict[str, np.ndarray]:
     """Each strategy's cost on rows that gave it no scale, no ranking and no training."""
-    with _suiting_threads(sources):
+    with sources.suitable_threads():
         models = _train_all(evidence_of(sources, seen))
         return costs_of(sources, _decide_all(sources, models, held), held)
 
@@ -124,11 +122,6 @@ def clearly_less(costs: np.ndarray, others: np.ndarray, errors: float = 2.0) -> 
     """Whether the mean saving on the same rows is over so many standard errors."""
     savings = others - costs
     return bool(savings.mean() > errors * savings.std(ddof=1) / np.sqrt(len(savings)))
-
-
-def _suiting_threads(sources: TrainedSources) -> AbstractContextManager[None]:
-    """A linear model's tensors are so small that a second thread doubles the time."""
-    return using_threads(1) if sources.learner.name == "linear" else nullcontext()
 
 
 def _train_all(evidence: Evidence) -> dict[str, TargetModel]:

@@ -1,6 +1,7 @@
 """The work that needs no target: a model of each source, and of all of them together."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ptotransfer.adaptation.deciding import for_learner, learning_problem, regrets
-from ptotransfer.arrays import chunks, sample_positions
+from ptotransfer.arrays import chunks, sample_positions, using_threads
 from ptotransfer.errors import naming
 from ptotransfer.learners.base import Learner, Rows
 from ptotransfer.learners.linear import LinearLearner
@@ -71,7 +72,8 @@ class TrainedSources:
         self.scale_labels, self.by, self.effort, self.seed = scale_labels, by, effort, seed
         if models is None:
             bar = track(self.rows, "Training on each source", enabled=progress)
-            models = [self._train_source(name) for name in bar]
+            with self.suitable_threads():
+                models = [self._train_source(name) for name in bar]
         self.models = list(models)
 
     def __len__(self) -> int:
@@ -110,6 +112,10 @@ class TrainedSources:
         }
         levels = {name: rows.scale for name, rows in self.rows.items()}
         return SourceScorer(ranked, self.problem, by=self.by, levels=levels, seed=self.seed)
+
+    def suitable_threads(self) -> AbstractContextManager[None]:
+        """A linear model's arrays are so small that a second thread doubles the time."""
+        return using_threads(1) if self.learner.name == "linear" else nullcontext()
 
     def validate(self, target: Rows) -> np.ndarray:
         """The mean regret of each source's model on the target's rows, shape ``(sources,)``."""

@@ -24,6 +24,7 @@ from ptotransfer.adaptation.forecasting.profiles import Profiles
 from ptotransfer.adaptation.forecasting.rules import critical_ratios
 from ptotransfer.adaptation.forecasting.series import Calendar, Series, check_lead_time
 from ptotransfer.adaptation.forecasting.trial import Blend, Split, Trial, joined
+from ptotransfer.arrays import using_threads
 from ptotransfer.errors import InputError, check_number
 from ptotransfer.learners.boosted import BoostedTrees
 from ptotransfer.problems.base import DecisionProblem
@@ -161,7 +162,7 @@ class Forecaster:
         ]
         split = Split.of([*series.values()], calendar, rng)
         cut, last = int(calendar.periods(split.cut)), int(panels[0].periods.max())
-        with status(progress) as show:
+        with status(progress) as show, using_threads(1):  # more only wait for each other
             show("Learning from the sources' episodes")
             lessons = Lessons.draw(panels, settings, rng)
             earlier = lessons and lessons.take(
