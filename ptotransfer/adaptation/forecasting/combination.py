@@ -1,10 +1,13 @@
 """The members' weights and the spread of demand, both measured on sources that were left out."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
+
+from ptotransfer.adaptation.forecasting.profiles import compress, expand
 
 SCENARIOS = 40
 MEMBERS = ("trees", "network", "profile", "linear")
@@ -13,12 +16,15 @@ _SIZE_EDGES = np.array([0.1, 0.7, 1.5])
 """Predictions over the scale. Errors differ in shape on closed, quiet, usual and busy days."""
 
 _FEWEST_ERRORS, _MIXES = 80, 400
-_USUAL_WEIGHTS, _TOLERANCE, _SURENESS = np.array([0.3, 0.3, 0.22, 0.18]), 0.03, 10
+_USUAL_WEIGHTS, _TOLERANCE, _SURENESS = np.array([0.3, 0.3, 0.22, 0.18]), 0.05, 10
 """The weights are a mean over all mixes, under a Dirichlet prior with this mean and concentration.
 
-A mix that costs 3% more than another in the trial has 1/e of its say. The trial has few dates, and
+A mix that costs 5% more than another in the trial has 1/e of its say. The trial has few dates, and
 the sources share their luck on each, so the mix that wins it is often poor afterwards.
 """
+
+_HOPELESS = 3
+"""A member that costs so many times as much as the best one gets no weight."""
 
 _LEANS = np.array([0, -0.4, 0.4, -0.8, 0.8, -1.3, 1.3])
 
@@ -35,11 +41,14 @@ class Combination:
         leans: For each output, how many spreads all but the linear blend are raised by. They
             predict one quantile or the mean, and the problem may be better served by another.
         errors: Equally likely errors, in spreads: for each output, for each size of prediction.
+        compressed: Whether the mean is taken on the profile's scale, where one member that runs
+            high has less say. That suits a quantile, and would bias a forecast of the mean.
     """
 
     weights: np.ndarray
     leans: np.ndarray
     errors: np.ndarray
+    compressed: np.ndarray = field(default_factory=lambda: np.zeros(()))
 
     @classmethod
     def fit(
@@ -55,7 +64,12 @@ class Combination:
         work out, so it is searched more finely than another problem's.
         """
         outputs = labels.shape[1]
-        plain = cls(np.array([0.5, 0.5, 0.0, 0.0]), np.zeros(outputs), np.zeros(0))
+        plain = cls(
+            np.array([0.5, 0.5, 0.0, 0.0]),
+            np.zeros(outputs),
+            np.zeros(0),
+            np.array(float(ratios is not None)),
+        )
         if ratios is None:
             leaning = (replace(plain, leans=np.full(outputs, lean)) for lean in _LEANS)
             plain = min(leaning, key=lambda each: cost(each.predict(parts)))
@@ -65,12 +79,11 @@ class Combination:
                 plain, leans=np.quantile(errors, ratios) - np.quantile(errors, ratios.mean())
             )
 
-        usual = _USUAL_WEIGHTS * [name in parts for name in MEMBERS]
+        alone = np.array([cost(parts[name]) if name in parts else np.inf for name in MEMBERS])
+        usual = _USUAL_WEIGHTS * (alone <= _HOPELESS * alone.min())
         count = _MIXES // (20 if ratios is None else 1)
         draws = np.random.default_rng(0).gamma(_SURENESS * usual, size=(count, len(MEMBERS)))
-        mixes = np.concatenate(
-            [draws / draws.sum(axis=1, keepdims=True), np.diag(usual > 0)[usual > 0]]
-        )
+        mixes = draws / draws.sum(axis=1, keepdims=True)
         costs = np.array([cost(replace(plain, weights=mix).predict(parts)) for mix in mixes])
         odds = np.exp((costs.min() - costs) / (_TOLERANCE * costs.min() + 1e-12))
         mixed = replace(plain, weights=odds @ mixes / odds.sum())
@@ -91,17 +104,13 @@ class Combination:
 
     def predict(self, parts: Parts) -> np.ndarray:
         """The weighted mean of the members that are there, shape ``(n, outputs)``."""
-        shares = {
-            name: share + 1e-12
-            for name, share in zip(MEMBERS, self.weights, strict=True)
-            if name in parts
-        }
-        raised = self.leans * parts["spread"]
-        total = sum(
-            share * (parts[name] + (0 if name == "linear" else raised))
-            for name, share in shares.items()
+        there = np.array([name in parts for name in MEMBERS])
+        raised, scale = self.leans * parts["spread"], parts["scale"]
+        each = np.stack(
+            [parts[n] + (0 if n == "linear" else raised) for n in MEMBERS if n in parts]
         )
-        return np.asarray(total / sum(shares.values()))
+        mean = partial(np.average, axis=0, weights=self.weights[there] + 1e-12)
+        return scale * expand(mean(compress(each / scale))) if self.compressed else mean(each)
 
     def scenarios(self, predictions: np.ndarray, parts: Parts) -> np.ndarray:
         """Equally likely labels, from least to greatest, shape ``(n, SCENARIOS, outputs)``."""

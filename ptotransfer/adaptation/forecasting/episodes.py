@@ -105,10 +105,10 @@ class Windows:
 def masked_mean(
     values: np.ndarray, mask: np.ndarray, default: np.ndarray | float = 0.0
 ) -> np.ndarray:
-    """The mean along axis 1 of the values where ``mask``, or ``default`` where there are none."""
+    """The mean along axis 1 of the values by their weights in ``mask``, or else ``default``."""
     counts = mask.sum(axis=1).reshape(-1, *[1] * (values.ndim - 2))
     totals = np.einsum("ew,ew...->e...", mask.astype(values.dtype), values)
-    return np.where(counts > 0, totals / counts.clip(min=1), default)
+    return np.where(counts > 0, totals / np.where(counts > 0, counts, 1), default)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ptotransfer.adaptation.forecasting.episodes import Episodes, Windows, masked_mean
+from ptotransfer.adaptation.forecasting.odd_rows import noise_factors
 from ptotransfer.adaptation.forecasting.prior import shrunk_mean
 from ptotransfer.adaptation.forecasting.profiles import (
     PERSISTENCE,
@@ -79,7 +80,8 @@ def describe(episodes: Episodes, profiles: Profiles, settings: Settings, output:
     start -= profiles.drifts_at(episodes.cut)[:, 1]  # the guess is of the level as it is now
     expected = start[:, None] + (inputs @ effects[..., None])[..., 0] + common
     loadings = state_inputs(profiles, inputs, common)
-    tracked = track(profiles, episodes, values, expected, loadings)
+    factors = noise_factors(profiles.volatility, inputs)
+    tracked = track(profiles, episodes, values, expected, loadings, factors)
     steady = expected + (loadings[..., 1:] @ tracked.state[:, 1:, None])[..., 0]
     residuals, demand = tracked.values - steady, expand(tracked.values)
 
@@ -95,7 +97,8 @@ def describe(episodes: Episodes, profiles: Profiles, settings: Settings, output:
     doubt = _dot(new_loadings, (tracked.covariance[at] @ new_loadings[..., None])[..., 0])
     squares = np.square(tracked.surprises).clip(max=9).sum(axis=1)
     unrest = np.sqrt((squares + _USUAL_ROWS) / (rows + _USUAL_ROWS))
-    deviation = unrest[at] * np.sqrt(doubt + total[0] + (1 - fading**2) @ total[1:])
+    noise = total[0] * noise_factors(profiles.volatility, new_inputs)
+    deviation = unrest[at] * np.sqrt(doubt + noise + (1 - fading**2) @ total[1:])
     middle, profile = expand(centre), expand(centre + ndtri(ratio) * deviation)
     spread = (expand(centre + deviation) - expand(centre - deviation)) / 2
 

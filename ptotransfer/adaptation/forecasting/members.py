@@ -17,7 +17,7 @@ from ptotransfer.learners.boosted import BoostedTrees
 
 _FEWEST_LESSONS = 200
 _LESSONS_A_TREE, _LESSONS_A_STEP = 400, 25
-_TREE_RATE = 0.1
+_TREE_RATE = 0.06
 _ORDERS_AT_ONCE = 1024
 
 

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 _WIDTH, _BATCH = 64, 256
-_RATE, _DECAY, _WARM_UP = 6e-3, 0.3, 20
+_RATE, _DECAY, _WARM_UP = 6e-3, 1.0, 20
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,11 @@ Demand is modelled on a scale that is logarithmic away from zero, as the sum of
 - a level;
 - a *profile*: the effects of the weekday (or hour, or month) and of each feature;
 - a *common* part that all domains share on a date;
-- a fast and a slow drift of the domain's own, and noise.
+- a fast and a slow drift of the domain's own;
+- noise, whose size depends on the weekday and the features too.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from scipy.ndimage import median_filter
 from scipy.optimize import nnls
 
 from ptotransfer.adaptation.forecasting.episodes import Panel, Windows, masked_mean
+from ptotransfer.adaptation.forecasting.odd_rows import fit_volatility, robust_weights, tamed
 from ptotransfer.adaptation.forecasting.series import Calendar
 
 PERSISTENCE = np.array([0.6, 0.97])
@@ -63,6 +65,8 @@ class Profiles:
         drifts: The common part's two drifts as each period knew them, shape ``(periods, 2)``.
         first: The period at which those two begin.
         unit: A small label: it keeps the scale of a mostly idle domain away from zero.
+        volatility: How the size of the noise depends on the inputs, for `noise_factors`. By
+            default it does not.
     """
 
     effects: np.ndarray
@@ -74,6 +78,7 @@ class Profiles:
     drifts: np.ndarray
     first: np.ndarray
     unit: np.ndarray
+    volatility: np.ndarray = field(default_factory=lambda: np.zeros(1))
 
     @classmethod
     def fit(
@@ -90,8 +95,7 @@ class Profiles:
         levels[levels == 0] = 1.0
         values = compress(known.demand / levels)
         inputs = design(known.features, known.periods, calendar)
-        effects, covariance = _hierarchical_regression(inputs, values, known.seen, block)
-        residuals = values - (inputs @ effects[..., None])[..., 0]
+        effects, covariance, residuals = _robust_regression(inputs, values, known, block)
         intercepts = known.mean(residuals)
         residuals -= intercepts[:, None]
 
@@ -119,8 +123,9 @@ class Profiles:
             noise=np.sqrt(known.mean(np.square(residuals))),
             directions=(vectors * np.sqrt(sizes.clip(min=0)))[:, -_MOST_DIRECTIONS:],
             variances=variances,
+            volatility=fit_volatility(inputs, residuals, known.seen),
             common=common,
-            drifts=_drifts(common, variances[1]),
+            drifts=_drifts(tamed(common, shared.size), variances[1]),
             first=np.array(first),
             unit=np.array(np.quantile(sold, 0.02) * max(idle, 1e-3) if len(sold) else 1.0),
         )
@@ -157,8 +162,20 @@ def _latest(panel: Panel, sources: np.ndarray, date: int, block: int) -> Windows
     return panel.windows(stops, counts, -(-counts.max() // block) * block)
 
 
+def _robust_regression(
+    inputs: np.ndarray, values: np.ndarray, known: Windows, block: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The effects, their covariance and the residuals of a second fit that discounts odd rows."""
+
+    def fit(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        effects, covariance = _hierarchical_regression(inputs, values, weights, block)
+        return effects, covariance, values - (inputs @ effects[..., None])[..., 0]
+
+    return fit(robust_weights(fit(known.seen)[-1], known.seen))
+
+
 def _hierarchical_regression(
-    inputs: np.ndarray, values: np.ndarray, seen: np.ndarray, block: int
+    inputs: np.ndarray, values: np.ndarray, weights: np.ndarray, block: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each source's effects, drawn towards those of all, and the covariance of true effects.
 
@@ -167,27 +184,28 @@ def _hierarchical_regression(
     """
     size = inputs.shape[-1]
     both = np.concatenate([inputs, values[..., None]], axis=-1).reshape(-1, block, size + 1)
-    mask = seen.reshape(-1, block)
-    centred = ((both - masked_mean(both, mask)[:, None]) * mask[..., None]).reshape(*seen.shape, -1)
+    mask = weights.reshape(-1, block)
+    centred = (both - masked_mean(both, mask)[:, None]) * mask[..., None] ** 0.5
+    centred = centred.reshape(*weights.shape, -1)
     products = centred.transpose(0, 2, 1) @ centred
     grams, moments, squares = products[:, :-1, :-1], products[:, :-1, -1], products[:, -1, -1]
 
     mean = np.linalg.solve(grams.sum(axis=0) + np.eye(size), moments.sum(axis=0))
-    effects, covariance = np.tile(mean, (len(seen), 1)), 0.05 * np.eye(size)
+    effects, covariance = np.tile(mean, (len(weights), 1)), 0.05 * np.eye(size)
     for _ in range(_EM_STEPS):
         explained = np.einsum(
             "si,si->s", effects, 2 * moments - (grams @ effects[..., None])[..., 0]
         )
         errors = (squares - explained).clip(min=0)
-        noise = (errors + 10 * errors.sum() / seen.sum()) / (
-            seen.sum(axis=1) + 10
+        noise = (errors + 10 * errors.sum() / weights.sum()) / (
+            weights.sum(axis=1) + 10
         ) + _LEAST_VARIANCE
         doubts = np.linalg.inv(np.linalg.inv(covariance) + grams / noise[:, None, None])
         steps = (doubts @ ((moments - grams @ mean) / noise[:, None])[..., None])[..., 0]
         effects = mean + steps
-        covariance = steps.T @ steps / len(seen) + doubts.mean(axis=0)
+        covariance = steps.T @ steps / len(weights) + doubts.mean(axis=0)
     # A new domain may also differ in the strength of all its effects, and in ways not yet seen.
-    spare = (np.outer(mean, mean) + np.trace(covariance) / size * np.eye(size)) / len(seen)
+    spare = (np.outer(mean, mean) + np.trace(covariance) / size * np.eye(size)) / len(weights)
     return effects, covariance + spare
 
 

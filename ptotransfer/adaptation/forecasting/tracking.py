@@ -54,10 +54,11 @@ def track(
     values: np.ndarray,
     expected: np.ndarray,
     inputs: np.ndarray,
+    noise: np.ndarray,
 ) -> Tracked:
     """Filter the episodes' compressed ``values``, of which the sources' forecast is ``expected``.
 
-    ``inputs`` are the rows' :func:`state_inputs`.
+    ``inputs`` are the rows' :func:`state_inputs`, and ``noise`` their `noise_factors`.
     """
     past, (count, width, size) = episodes.past, inputs.shape
     own, shared = profiles.variances
@@ -66,9 +67,9 @@ def track(
     order = np.argsort(-past.seen.sum(axis=1), kind="stable")
     gaps = np.abs(np.diff(past.periods, prepend=0))
     later = past.periods > episodes.cut[:, None]
-    values, expected, inputs, gaps, later, sold_out = (
+    values, expected, inputs, noise, gaps, later, sold_out = (
         np.moveaxis(each[order], 0, -1).copy()
-        for each in (values, expected, inputs, gaps, later, past.sold_out)
+        for each in (values, expected, inputs, noise, gaps, later, past.sold_out)
     )
     spreads = np.ones((size, count))
     spreads[:2], spreads[2], spreads[3] = (
@@ -90,6 +91,7 @@ def track(
         )
         # After the cut nobody tells us the common part, so it is one more thing to be tracked.
         variances = own[:, None] + later[now] * shared[:, None]
+        variances[0] *= noise[now]
         fading = PERSISTENCE[:, None] ** gaps[now]
         mean[:2] *= fading
         doubt[:2] *= fading[:, None]

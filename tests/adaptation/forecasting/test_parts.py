@@ -43,14 +43,17 @@ def test_the_filter_is_gaussian_conditioning_even_across_gaps():
     episodes = Episodes(past, np.full(2, 10**6), None, np.array([0.2, 0.5]), 1.0, None, None, None)
     values, loadings = 0.02 * rng.normal(size=(2, 6)), rng.normal(size=(2, 6, 6))
     loadings[..., :3] = 1
-    tracked = track(profiles, episodes, values, np.zeros((2, 6)), loadings)
+    factors = rng.uniform(0.5, 20, (2, 6))
+    tracked = track(profiles, episodes, values, np.zeros((2, 6)), loadings, factors)
 
     noise, drifts = profiles.variances[0, 0], profiles.variances[0, 1:]
     for at, seen in enumerate(past.seen):
         periods, steady = past.periods[at, seen], loadings[at, seen, 2:]
         prior = np.diag([episodes.doubt[at] ** 2, 0.3**2, 1, 1])
         drifting = drifts * PERSISTENCE ** np.abs(periods[:, None] - periods)[..., None]
-        rows = steady @ prior @ steady.T + drifting.sum(axis=-1) + noise * np.eye(len(periods))
+        rows = (
+            steady @ prior @ steady.T + drifting.sum(axis=-1) + noise * np.diag(factors[at, seen])
+        )
         joint = np.concatenate([drifting[-1].T, prior @ steady.T])
         np.testing.assert_allclose(
             tracked.state[at], joint @ np.linalg.solve(rows, values[at, seen]), atol=1e-9
