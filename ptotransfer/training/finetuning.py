@@ -89,7 +89,7 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
             fault = "correction freezes the whole model."
             raise InputError(fault, argument="frozen", remedy="Leave out frozen.")
         self.start, self.frozen, self.correction, self.monitor = start, frozen, correction, monitor
-        usual_rate = 0.1 if correction is None else 1.0
+        usual_rate = 0.4 if correction is None else 1.0
         self.rate = check_number(usual_rate if rate is None else rate, "rate", positive=True)
         self.pull = check_number(pull, "pull")
         self._reset()

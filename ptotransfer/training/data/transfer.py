@@ -27,7 +27,7 @@ from ptotransfer.training.unpacking import check_unpack, is_default
 
 FORMAT = 1
 
-_TARGET_ROW_WEIGHT = 10.0
+_TARGET_ROW_WEIGHT = 3.0
 """Against a row of the sources, which together count as one source of their mean size."""
 
 
@@ -45,7 +45,7 @@ class TransferDataModule(SplitDataModule):
         weights: ``"auto"`` ranks the sources. ``"uniform"`` weighs them alike, ``"pooled"`` weighs
             all rows alike, and ``{name: weight}`` gives your own.
         target_share: The share of training rows that come from the target. With 1, it trains
-            alone. By default, each of its rows counts as ten of a single source's.
+            alone. By default, each of its rows counts as three of a single source's.
         val: The share of the target's rows, from the end, that is held out for validation if the
             target has no validation rows of its own.
         by: The ranking rule, as in `rank_sources`. With ``"auto"`` and several labels a row, the
