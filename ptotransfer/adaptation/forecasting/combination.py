@@ -41,14 +41,15 @@ class Combination:
         leans: For each output, how many spreads all but the linear blend are raised by. They
             predict one quantile or the mean, and the problem may be better served by another.
         errors: Equally likely errors, in spreads: for each output, for each size of prediction.
-        compressed: Whether the mean is taken on the profile's scale, where one member that runs
-            high has less say. That suits a quantile, and would bias a forecast of the mean.
+        robust: Whether one member that strays has less say: each is held within a spread of the
+            profile, and the mean is taken on the profile's scale. That suits a quantile, and would
+            bias a forecast of the mean.
     """
 
     weights: np.ndarray
     leans: np.ndarray
     errors: np.ndarray
-    compressed: np.ndarray = field(default_factory=lambda: np.zeros(()))
+    robust: np.ndarray = field(default_factory=lambda: np.zeros(()))
 
     @classmethod
     def fit(
@@ -110,7 +111,12 @@ class Combination:
             [parts[n] + (0 if n == "linear" else raised) for n in MEMBERS if n in parts]
         )
         mean = partial(np.average, axis=0, weights=self.weights[there] + 1e-12)
-        return scale * expand(mean(compress(each / scale))) if self.compressed else mean(each)
+        if not self.robust:
+            return np.asarray(mean(each))
+        if "profile" in parts:
+            centre = parts["profile"] + raised
+            each = each.clip(centre - parts["spread"], centre + parts["spread"])
+        return np.asarray(scale * expand(mean(compress(each / scale))))
 
     def scenarios(self, predictions: np.ndarray, parts: Parts) -> np.ndarray:
         """Equally likely labels, from least to greatest, shape ``(n, SCENARIOS, outputs)``."""

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from ptotransfer.adaptation.forecasting import Forecaster
+from ptotransfer.adaptation.forecasting.combination import Combination
 from ptotransfer.adaptation.forecasting.odd_rows import fit_volatility, noise_factors, tamed
 from support.series import DAY, ORDERS, domain
 
@@ -43,3 +44,11 @@ def test_a_flag_for_both_minor_and_major_holidays_still_covers_the_minor_ones():
     on_holiday, after = (found["spread"] / found["profile"])[:, 0]
     assert on_holiday > 2 * after
     assert found["profile"][0, 0] > 0.7 * found["profile"][1, 0]
+
+
+def test_one_wild_member_moves_a_quantile_by_less_than_its_share_of_a_spread():
+    given = {"trees": 100, "network": 5000, "profile": 100, "scale": 100, "spread": 10}
+    parts = {name: np.full((1, 1), float(value)) for name, value in given.items()}
+    plain = Combination(np.array([0.25, 0.5, 0.25, 0]), np.zeros(1), np.zeros(0))
+    assert plain.predict(parts).item() == pytest.approx(2550)
+    assert 104 < replace(plain, robust=np.ones(())).predict(parts).item() < 105
