@@ -183,9 +183,13 @@ def read_history(
         _require(sheet, needed, "Give these rows the columns of the training table.")
     span = None if since is None else _span_to_fill(sheets, layout, since)
     sheets = _keep(_named_by_target(sheets, layout, targets), layout, where, [])
+    instead = ""
     if targets and not others:
         nameless = [file for name in layout.domain_columns[:1] for file in sheets.lacking(name)]
-        sheets = sheets.take(_among(sheets.domains(layout.domain_columns), targets))
+        domains = sheets.domains(layout.domain_columns)
+        sheets = sheets.take(_among(domains, targets))
+        if not sheets.each:
+            instead = f" It holds {listing([*dict.fromkeys(domains)])}."
         if unused := sorted({*nameless} - {sheet.file for sheet in sheets.each}):
             column = quoted(layout.domain_columns[0])
             notes.append(f"Not used, for want of the column {column}: {listing(unused)}.")
@@ -193,7 +197,7 @@ def read_history(
         sheets = sheets.take(np.any([sheets.parse(n).notna() for n in layout.labels], axis=0))
     if not sheets.each:
         whose = f" of {layout.domain_word} {listing(targets)}" if targets else ""
-        fault = f"{first} has no row{whose} with a value for {listing(layout.labels)}."
+        fault = f"{first} has no row{whose} with a value for {listing(layout.labels)}.{instead}"
         raise InputError(fault, argument="history")
     lacking = [file for name in layout.sold_out for file in sheets.lacking(name)]
     if lacking and not unlabeled:

@@ -237,7 +237,7 @@ def test_the_history_is_read_as_the_training_table_was():
     later = read_history(frame, encoding, unlabeled=True, where=["store=17"])
     assert later.has_labels.tolist() == [True] * 25 + [False] * 3
     assert not read_history(frame.drop(columns="demand"), encoding, unlabeled=True).has_labels.any()
-    with pytest.raises(InputError, match="no row of store 'Bonn' with a value for 'demand'"):
+    with pytest.raises(InputError, match=r"no row of store 'Bonn' with .* It holds .*'Köln'"):
         read_history(frame, encoding, targets=["Bonn"])
     with pytest.raises(InputError, match="lacks 'demand'"):
         read_history(frame.drop(columns="demand"), encoding)

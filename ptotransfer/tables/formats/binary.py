@@ -96,7 +96,8 @@ def read_workbook(path: Path, expected: set[str], options: FileOptions) -> Sheet
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise unknown_name("sheet", options.sheet, book.sheet_names)
         names = book.sheet_names if options.sheet is None else [options.sheet]
-        tab, top = _find_header(path, map(book.get_sheet_by_name, names), expected)
+        tabs = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        tab, top = _find_header(path, tabs, expected)
         check_size(str(path), rows=tab.total_height, columns=tab.total_width)
         rows = tab.to_python(skip_empty_area=False)
     cells = pd.DataFrame(rows[top + 1 :], range(top + 2, len(rows) + 1), rows[top], dtype=object)
