@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 _MOST_WINDOWS = 20
 _MOST_NAMED = 3
+_MARKED_RISE = 1.5
 
 
 def drift_text(report: "DriftReport") -> str:
@@ -42,6 +43,12 @@ def drift_text(report: "DriftReport") -> str:
 def headline(report: "DriftReport") -> str:
     """The answer to "do I need to retrain?", in a few words."""
     if not report.alarm:
+        latest = report.deciding
+        if (
+            latest.test == "regret"
+            and (latest.regret or 0) > _MARKED_RISE * report.reference_regret
+        ):
+            return "No alarm yet, but regret is up."
         return "No need to retrain."
     certain = report.deciding.test == "regret" or report.deciding.shift == "labels"
     return "Retrain." if certain else "Check the data, or retrain."

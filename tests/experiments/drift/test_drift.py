@@ -52,6 +52,16 @@ def test_with_no_shift_the_figures_are_plain_means():
     assert "No need to retrain." in str(report)
 
 
+def test_a_large_rise_that_may_be_chance_is_not_called_fine():
+    features, demand = days()
+    demand[400:450] += 20  # the reference has known worse
+    demand[LAST] += 6
+    report = watch(features, demand)
+    assert report.windows[-1].regret > 2 * report.reference_regret
+    assert not report.alarm
+    assert "No alarm yet, but regret is up" in str(report)
+
+
 @pytest.mark.parametrize("labelled", [1, 0.3, 0])
 def test_false_alarms_stay_near_the_stated_rate_though_days_are_alike(labelled):
     alarms, naive = [], []
