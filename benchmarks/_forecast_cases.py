@@ -1,6 +1,7 @@
 """The cuts of the forecasting benchmark. They were fixed before any result was seen.
 
-The method was developed on the first set alone, whose orders all end before the second begins.
+The method was developed on the first set alone, whose orders all end before the second begins. But
+the second had been run, and had shown that one member can stray, so a third set checks the result.
 """
 
 import zlib
@@ -29,6 +30,7 @@ class Protocol:
     targets: int
     development: tuple[str, ...]
     reported: tuple[str, ...]
+    unseen: tuple[str, ...] = ()
 
 
 PROTOCOLS = {
@@ -38,6 +40,7 @@ PROTOCOLS = {
         10,
         ("2017-01-20 109", "2017-05-10 101", "2017-09-20 110", "2017-11-15 109"),
         ("2018-03-01 109", "2018-07-01 101", "2018-11-01 110"),
+        ("2019-01-01 109", "2019-02-01 101", "2019-03-01 110"),
     ),
     "stations": Protocol(
         364,
@@ -45,6 +48,7 @@ PROTOCOLS = {
         6,
         ("2013-03-01", "2013-08-15", "2013-11-10", "2014-05-10"),
         ("2015-03-01", "2015-07-01", "2015-11-01"),
+        ("2016-03-01", "2016-05-01", "2016-07-01"),
     ),
     "juice": Protocol(
         78,
@@ -52,6 +56,7 @@ PROTOCOLS = {
         12,
         ("1991-06-27 1", "1991-09-26 4", "1991-09-26 10"),
         ("1991-12-26 5", "1992-03-26 5", "1992-06-25 5"),
+        ("1991-12-26 1", "1992-03-26 2", "1992-06-25 3"),
     ),
     "parts": Protocol(
         48, 4, 40, ("2000-08-01", "2000-12-01"), ("2001-04-01", "2001-08-01", "2001-12-01")

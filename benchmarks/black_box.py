@@ -3,7 +3,7 @@
 The data is generated: labels are a sixth power of five features, with noise, as in Elmachtoub and
 Grigas (2022). Each problem shows the loss nothing but ``solve`` and ``objective``. The baseline is
 the exact least-squares fit, and the figure is the mean regret on 1,000 new rows. The loss's
-defaults and the number of epochs were chosen on other seeds, from 100 up.
+defaults and the number of epochs were chosen on other seeds: 0 to 4, and from 100 up.
 """
 
 import torch
@@ -37,7 +37,7 @@ PROBLEMS = {
 
 
 def run(quick: bool) -> list[Row]:
-    seeds, epochs, rows = range(1 if quick else 5), 2 if quick else 100, []
+    seeds, epochs, rows = range(5, 6 if quick else 10), 2 if quick else 100, []
     with using_threads(1):
         for name, problem in PROBLEMS.items():
             ours, theirs = torch.tensor([regrets(problem, seed, epochs) for seed in seeds]).T

@@ -230,7 +230,8 @@ def main() -> None:
         "--panels", type=Path, metavar="FOLDER", help="the panels that are not shipped"
     )
     parser.add_argument("--output", type=Path, metavar="FOLDER", required=True)
-    parser.add_argument("--cuts", choices=("reported", "development", "quick"), default="reported")
+    cuts = ("reported", "unseen", "development", "quick")
+    parser.add_argument("--cuts", choices=cuts, default="reported")
     options = parser.parse_args()
     options.output.mkdir(parents=True, exist_ok=True)
     lines = measure(options.panels, options.output, options.cuts)
