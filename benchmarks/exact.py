@@ -6,6 +6,7 @@ process. Both import torch, since POT does so wherever it is installed.
 
 import math
 import sys
+from functools import partial
 from pathlib import Path
 
 import ptotransfer as pto
@@ -15,8 +16,9 @@ from ptotransfer.arrays import using_threads
 from ptotransfer.distance.terms import DEFAULT_WEIGHTS
 
 
-def ours(source: tuple, target: tuple) -> "pto.Distance":
-    return pto.dataset_distance(pto.Instances(*source), pto.Instances(*target), pto.TopK())
+def ours(source: tuple, target: tuple, solver: str = "auto") -> "pto.Distance":
+    sides = pto.Instances(*source), pto.Instances(*target)
+    return pto.dataset_distance(*sides, pto.TopK(), solver=solver)
 
 
 def peer(source: tuple, target: tuple, scales: list[float]) -> float:
@@ -34,6 +36,7 @@ def peer(source: tuple, target: tuple, scales: list[float]) -> float:
 def run(quick: bool) -> list[Row]:
     size = 800 if quick else 4000
     rows = [_timed(364, 28, 1, 20), _timed(size, size, 1, 2), _timed(size, size, 2, 2)]
+    rows += [_against_sinkhorn(*shape) for shape in ((512, 100), (512, 512))]
     scales = ours(*inputs(size, size)).scales
     mine, theirs = (
         run_python(["-m", "benchmarks.exact", size, *extra], Path(__file__).parents[1])
@@ -58,6 +61,14 @@ def _timed(n: int, m: int, count: int, repeats: int) -> Row:
     assert math.isclose(found.value, answers[0], rel_tol=1e-9), (found.value, answers[0])
     work = f"Exact distance, {n:,} × {m:,}, {count} thread{'s' * (count > 1)}"
     return compare(work, mine, "cdist, ot.emd2", theirs)
+
+
+def _against_sinkhorn(n: int, m: int) -> Row:
+    """Our own two solvers on a CPU, at the callback's sizes."""
+    sides = inputs(n, m)
+    with using_threads(1):
+        exact, entropic = (best_time(partial(ours, *sides, s)) for s in ("exact", "sinkhorn"))
+    return compare(f"Exact distance, {n} × {m}, 1 thread", exact, 'solver="sinkhorn"', entropic)
 
 
 if __name__ == "__main__":
