@@ -111,7 +111,7 @@ class Combination:
             [parts[n] + (0 if n == "linear" else raised) for n in MEMBERS if n in parts]
         )
         mean = partial(np.average, axis=0, weights=self.weights[there] + 1e-12)
-        if not self.robust:
+        if not self.robust.item():
             return np.asarray(mean(each))
         if "profile" in parts:
             centre = parts["profile"] + raised
