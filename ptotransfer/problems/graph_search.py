@@ -1,13 +1,16 @@
 """Cheapest paths through one graph under a batch of costs, compiled.
 
-A graph without cycles takes one pass in topological order. Otherwise it is Dijkstra's search, or
-Bellman and Ford's for a row with a negative cost. The arguments are those of `graph_path.Graph`.
+Sweeps over the edges serve many rows at once, and a graph without cycles needs only one. A row that
+a few sweeps do not settle gets Dijkstra's search, or Bellman and Ford's if it has a negative cost.
+The arguments are those of `graph_path.Graph`.
 """
 
 import numpy as np
 from numba import njit
 
 UNREACHABLE, NEGATIVE_CYCLE = 1, 2
+
+_LANES, _SWEEPS = 32, 12
 
 
 @njit(nogil=True, cache=True)
@@ -28,28 +31,35 @@ def cheapest_paths(
     If ``lenient``, a row with a negative cycle is searched with its negative costs as 0.
     """
     nodes, edges = len(offsets) - 1, len(heads)
-    cost, distance, via = np.empty(edges), np.empty(nodes), np.empty(nodes, np.int64)
+    distance, via = np.empty(nodes), np.empty(nodes, np.int64)
     keys, queued = np.empty(edges + 2), np.empty(edges + 2, np.int64)
+    block, settled = np.zeros((edges, _LANES)), np.empty(_LANES, np.bool_)
+    distances, vias = np.empty((nodes, _LANES)), np.empty((nodes, _LANES), np.int64)
     for row in range(len(costs)):
-        start, end, negative = starts[row], ends[row], False
-        for edge in range(edges):
-            cost[edge] = costs[row, columns[edge]]
-            negative |= cost[edge] < 0
-        distance[:] = np.inf
-        distance[start] = 0
-        if acyclic:
-            for edge in range(offsets[start], offsets[end]):
-                through, head = distance[tails[edge]] + cost[edge], heads[edge]
-                via[head] = edge if through < distance[head] else via[head]
-                distance[head] = min(through, distance[head])
-        elif not negative:
-            _dijkstra(cost, start, end, offsets, heads, distance, via, keys, queued)
-        elif not _bellman_ford(cost, end, tails, heads, distance, via):
-            if not lenient:
-                return row, NEGATIVE_CYCLE
+        start, end, lane = starts[row], ends[row], row % _LANES
+        if not lane:
+            distances[:] = np.inf
+            for each in range(min(_LANES, len(costs) - row)):
+                distances[starts[row + each], each] = 0
+                for edge in range(edges):
+                    block[edge, each] = costs[row + each, columns[edge]]
+            _sweep(block, acyclic, tails, heads, distances, vias, settled)
+        if settled[lane]:
+            for node in range(nodes):
+                distance[node], via[node] = distances[node, lane], vias[node, lane]
+        else:
+            cost = block[:, lane].copy()
             distance[:] = np.inf
             distance[start] = 0
-            _dijkstra(np.maximum(cost, 0), start, end, offsets, heads, distance, via, keys, queued)
+            if cost.min() >= 0:
+                _dijkstra(cost, start, end, offsets, heads, distance, via, keys, queued)
+            elif not _bellman_ford(cost, end, tails, heads, distance, via):
+                if not lenient:
+                    return row, NEGATIVE_CYCLE
+                distance[:] = np.inf
+                distance[start] = 0
+                cost = np.maximum(cost, 0)
+                _dijkstra(cost, start, end, offsets, heads, distance, via, keys, queued)
         if distance[end] == np.inf:
             return row, UNREACHABLE
         node = end
@@ -59,6 +69,38 @@ def cheapest_paths(
             masks[row, columns[via[node]]] = 1
             node = tails[via[node]]
     return 0, 0
+
+
+@njit(nogil=True, cache=True)
+def _sweep(
+    block: np.ndarray,
+    acyclic: bool,
+    tails: np.ndarray,
+    heads: np.ndarray,
+    distances: np.ndarray,
+    vias: np.ndarray,
+    settled: np.ndarray,
+) -> None:
+    """Relax every edge for several rows at once, forth and back, and say which rows are done."""
+    edges, lanes = block.shape
+    for sweep in range(1 if acyclic else _SWEEPS):
+        before = distances.copy()
+        for k in range(edges):
+            edge = edges - 1 - k if sweep % 2 else k
+            tail, head = tails[edge], heads[edge]
+            for lane in range(lanes):
+                through, known = distances[tail, lane] + block[edge, lane], distances[head, lane]
+                if through < known:
+                    distances[head, lane], vias[head, lane] = through, edge
+        settled[:] = True
+        for node in range(0 if acyclic else len(before)):
+            for lane in range(len(settled)):
+                settled[lane] &= before[node, lane] == distances[node, lane]
+        if settled.all():
+            break
+    for edge in range(0 if acyclic else edges):  # rounding needs care around a cycle of cost 0
+        for lane in range(len(settled)):
+            settled[lane] &= block[edge, lane] >= 0
 
 
 @njit(nogil=True, cache=True)

@@ -205,3 +205,16 @@ def test_a_solver_that_reaches_its_limit_names_the_instance():
 def test_a_bad_statement_is_refused(attempt, message):
     with pytest.raises(pto.InputError, match=message):
         attempt()
+
+
+@pytest.mark.parametrize("nodes", [12, 300])
+def test_a_path_is_the_cheapest_and_the_same_in_any_batch_however_it_winds(nodes):
+    """The long ring's edges are shuffled, so that a few sweeps cannot settle it."""
+    rng = np.random.default_rng(nodes)
+    ring = rng.permutation(nx.cycle_graph(nodes).to_directed().edges).tolist()
+    problem, costs = pto.GraphPath(ring, 0, nodes // 2), rng.integers(0, 3, (70, len(ring))) * 1.0
+    paths = problem.solve(costs)
+    for cost, path in zip(costs, paths, strict=True):
+        graph = nx.DiGraph((*edge, {"cost": c}) for edge, c in zip(ring, cost, strict=True))
+        assert cost @ path == nx.shortest_path_length(graph, 0, nodes // 2, weight="cost")
+        np.testing.assert_array_equal(problem.solve(cost[None])[0], path)
