@@ -23,7 +23,7 @@ def add_distance_options(
     group.add_argument(
         "--solver",
         choices=("auto", "exact", "sinkhorn"),
-        help="default: auto, which is exact at every size. On a CPU, sinkhorn is 3 to 4 times "
+        help="default: auto, which is exact at every size. On a CPU, sinkhorn is 2 to 3 times "
         "slower than exact for up to a few hundred rows",
     )
     group.add_argument(

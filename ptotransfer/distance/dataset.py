@@ -44,7 +44,7 @@ def dataset_distance(
         problem: Gives decisions ``z`` and the objective ``g``; ``None`` if no term needs them.
         weights: For features, labels and decisions. They are normalised to sum to 1.
         solver: ``"exact"``, ``"sinkhorn"``, or ``"auto"``, which is exact at every size.
-            Sinkhorn is for a GPU: on a CPU it is 3 to 4 times slower at a few hundred rows.
+            Sinkhorn is for a GPU: on a CPU it is 2 to 3 times slower at a few hundred rows.
         scales: ``False`` turns scaling off, and three numbers replace the target's means.
         feature_metric: Replaces the Euclidean distance: ``(n, ...), (m, ...)`` to ``(n, m)``.
         label_metric: The same, for labels.
