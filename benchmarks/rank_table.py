@@ -1,7 +1,11 @@
-"""The `rank` and `distance` commands on tables of growing size, each in a fresh process."""
+"""The `rank` and `distance` commands on tables of growing size, each in a fresh process.
+
+Start-up is much of the time and varies from run to run, so each time is the median of five.
+"""
 
 import json
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +28,7 @@ def run(quick: bool) -> list[Row]:
     sources, target = sales[sales["store"] != TARGET], sales[sales["store"] == TARGET]
     days, recent = len(target), target.tail(TARGET_DAYS)
     real = f"34 bakery sources of {days:,} days"
-    rows = []
+    rows, measure = [], partial(median_usage, repeats=1 if quick else 5)
     with tempfile.TemporaryDirectory() as folder:
         for command in ("rank",) if quick else ("rank", "distance"):
             once, tenfold = (
@@ -58,11 +62,14 @@ def look_alikes(sources: pd.DataFrame, count: int, days: int) -> pd.DataFrame:
     )
 
 
-def measure(command: str, sources: pd.DataFrame, target: pd.DataFrame, path: Path) -> Usage:
+def median_usage(
+    command: str, sources: pd.DataFrame, target: pd.DataFrame, path: Path, repeats: int
+) -> Usage:
     """Run a command on the table, and check that it answers for every source."""
     table = pd.concat([sources, target])
     (table.to_csv if path.suffix == ".csv" else table.to_parquet)(path, index=False)
-    usage = run_python(["-m", "ptotransfer", command, path, *OPTIONS])
+    runs = [run_python(["-m", "ptotransfer", command, path, *OPTIONS]) for _ in range(repeats)]
+    usage = sorted(runs, key=lambda each: each.seconds)[repeats // 2]
     lines = json.loads(usage.output)["ranking" if command == "rank" else "distances"]
     assert {int(line["source"]) for line in lines} == set(sources["store"])
     return usage
