@@ -23,6 +23,7 @@ from ptotransfer.progress import track
 from ptotransfer.tables.attributes import read_attributes
 from ptotransfer.tables.names import domain_name, listing
 from ptotransfer.tables.reading import read_table
+from ptotransfer.tables.screening import opened_since
 from ptotransfer.tables.spec import TableSpec
 from ptotransfer.tables.table import Table
 
@@ -162,7 +163,7 @@ def _targets(
                 remedy = f"If it has no rows yet, give {describing_options()}."
                 failures[name] = InputError(str(error), argument="target", remedy=remedy)
     if new_since is not None:
-        names += table.new_since(new_since)
+        names += opened_since(table, new_since)
     if not names and not failures:
         raise InputError(f"No domain's rows begin on {new_since} or later.", argument="new_since")
     return list(dict.fromkeys(names))

@@ -72,6 +72,17 @@ def doubtful_rows(table: Table, domains: Iterable[str]) -> list[str]:
     return [f"{finding}. That is used as it stands." for finding in islice(found, _MOST_NOTES)]
 
 
+def opened_since(table: Table, date: object) -> list[str]:
+    """The domains that begin on `date` or later, not counting zeros from before they opened."""
+    found = set(table.new_since(date))
+    sold = table.take(table.labels.reshape(len(table), -1).any(axis=1))
+    if padded := set(sold.new_since(date)) - found:
+        others = table.select([name for name in table.domains if name not in padded])
+        owns = table.select([*padded]).by_domain()
+        found |= {name for name, own in owns.items() if _before_opening(own, others).any()}
+    return [name for name in table.domains if name in found]
+
+
 def _findings(own: Table, sources: Table | None) -> Iterator[tuple[np.ndarray, str]]:
     """The rows before opening, and each slip, with what is odd about them."""
     if not len(own) or own.dates is None or not own.labeled or (own.labels < 0).any():

@@ -59,6 +59,14 @@ def test_new_since_finds_the_targets(linear):
         pto.transfer(PAST, new_since="2025-01-01", **LINEAR)
 
 
+def test_new_since_finds_a_shop_whose_export_begins_before_it_opened(linear):
+    early = PAST[(PAST["store"] == "big") & (PAST["date"] < "2024-03-25")]
+    padded = pd.concat([early.assign(store="007", demand=0), PAST])
+    found = pto.transfer(padded, new_since="2024-03-01", **LINEAR)
+    assert found.bundle.targets == ("007", "008")
+    assert orders(found) == pytest.approx(orders(linear), rel=0.01)
+
+
 def test_a_target_that_fails_is_named_and_the_rest_go_on():
     idle = PAST.assign(demand=PAST["demand"] * (PAST["store"] != "008"))
     with pytest.warns(UserWarning, match="Every label is 0|no model for 'ofice'"):

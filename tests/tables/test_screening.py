@@ -6,7 +6,7 @@ import pytest
 
 from ptotransfer.tables.encoding import Encoding
 from ptotransfer.tables.new_rows import read_new_rows
-from ptotransfer.tables.screening import screen, seen_values, stray_rows
+from ptotransfer.tables.screening import opened_since, screen, seen_values, stray_rows
 from support.tables import read_sales
 
 DATES = pd.date_range("2024-01-01", periods=28)
@@ -61,3 +61,12 @@ def test_a_weekday_that_was_never_seen():
     (note,) = read_new_rows(week, Encoding.fit(own), targets=["new"], seen=seen).table.notes
     assert "row 6: the training rows of store 'new' had no weekday 'Sunday'" in note
     assert read_new_rows(week[:6], Encoding.fit(own), targets=["new"], seen=seen).table.notes == ()
+
+
+@pytest.mark.parametrize(("older", "new"), [(WEEK, ["padded"]), (np.arange(28) % 9 == 0, [])])
+def test_leading_zeros_make_a_domain_new_only_where_zeros_are_rare(older, new):
+    demands = {"old": older * 1.0, "padded": np.where(np.arange(28) < 8, 0, WEEK)}
+    frames = (pd.DataFrame({"date": DATES, "store": n, "demand": d}) for n, d in demands.items())
+    table = read_sales(pd.concat(frames, ignore_index=True))
+    assert opened_since(table, "2024-01-05") == new
+    assert opened_since(table, "2024-01-15") == []
