@@ -12,6 +12,7 @@ from typing import Any, Literal
 import pytorch_lightning
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor, nn
 
@@ -47,6 +48,7 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
     Args:
         start: When to start: a share of ``max_epochs`` below 1, or a whole epoch. By default
             0.75 with a `TransferDataModule`, and otherwise at once, for a model that is pretrained.
+            It starts sooner if ``EarlyStopping`` is one check away from ending the run.
         rate: The learning rate, as a share of the highest that the run has had. It replaces any
             schedule.
         pull: The strength of the pull towards the source model (L2-SP). The loss of all the
@@ -145,11 +147,10 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
             corrections.BoundedCorrection.suiting(rows, self.correction).attach(pl_module)
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        data, network = _data_of(trainer), getattr(pl_module, "predictor", None)
+        network, start = getattr(pl_module, "predictor", None), self.start_epoch
         if self.start_step is None:  # or else it is resumed
-            self.start_epoch = max(self._planned_start(trainer), trainer.current_epoch)
-        if isinstance(data, TransferDataModule):
-            data.target_only_from = self.start_epoch
+            start = max(self._planned_start(trainer), trainer.current_epoch)
+        self._start_at(trainer, start)
         at_once = self.start_step is None and self.start_epoch == trainer.current_epoch
         if at_once and self._problem_to_score(trainer, pl_module) is None:
             # Only a whole validation before the first step can score a pretrained model.
@@ -182,6 +183,16 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
             self._scorer = SplitScorer(pl_module, sample, problem, scale)
         with naming("FineTuning scores what forward predicts, unless monitor is set"):
             self._scorer.regrets()  # now, and not after most of the run
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # No hook follows early stopping's last check, so this acts one check before it.
+        epoch, stoppers = trainer.current_epoch, _stoppers(trainer)
+        planned_later = self.start_step is None and epoch < (self.start_epoch or 0)
+        if not stoppers or not planned_later or epoch + 1 < (trainer.min_epochs or 0):
+            return
+        stalled = any(each.wait_count >= max(1, each.patience - 1) for each in stoppers)
+        if trainer.strategy.reduce_boolean_decision(stalled, all=False):
+            self._start_at(trainer, epoch)
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
         groups = [group for each in trainer.optimizers for group in each.param_groups]
@@ -248,7 +259,7 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         # Early stopping gives no notice of the last epoch, whose checkpoint must hold what is kept.
-        stopped = any(getattr(each, "stopped_epoch", 0) for each in trainer.callbacks)  # type: ignore[attr-defined]
+        stopped = any(each.stopped_epoch for each in _stoppers(trainer))
         ending = trainer.should_stop and trainer.current_epoch + 1 >= (trainer.min_epochs or 0)
         if stopped and ending and self.start_step is not None:
             self._keep_best(pl_module)
@@ -300,6 +311,11 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
             raise InputError(fault, argument="start", remedy="Set it, or give start as an epoch.")
         return math.floor(start * epochs)
 
+    def _start_at(self, trainer: Trainer, epoch: int | None) -> None:
+        self.start_epoch = epoch
+        if isinstance(data := _data_of(trainer), TransferDataModule):
+            data.target_only_from = epoch
+
     def _problem_to_score(
         self, trainer: Trainer, module: LightningModule
     ) -> DecisionProblem | None:
@@ -309,6 +325,8 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
 
     def _begin(self, trainer: Trainer, module: LightningModule) -> None:
         self.start_step, self._source_weights = trainer.global_step, _copied_weights(module)
+        for stopper in _stoppers(trainer):
+            stopper.wait_count = 0
         if self._scorer is not None:
             self._source_scores = self._scores(trainer)
 
@@ -352,6 +370,12 @@ class FineTuning(Callback, pytorch_lightning.Callback):  # type: ignore[misc]
 
 def _data_of(trainer: Trainer) -> Any:
     return getattr(trainer, "datamodule", None)
+
+
+def _stoppers(trainer: Trainer) -> list[Any]:
+    """The ``EarlyStopping`` callbacks, under either of Lightning's two package names."""
+    kinds = (EarlyStopping, pytorch_lightning.callbacks.EarlyStopping)
+    return [each for each in trainer.callbacks if isinstance(each, kinds)]  # type: ignore[attr-defined]
 
 
 def _validation_rows(trainer: Trainer, problem: DecisionProblem) -> Sample:

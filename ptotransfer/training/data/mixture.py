@@ -25,23 +25,21 @@ class Mixture:
         shares: Each dataset's share of an epoch.
         size: The rows of an epoch.
         seed: Fixes every epoch's rows.
-        target_only_from: The epoch from which the target alone is drawn, if there is one.
     """
 
     masses: Sequence[np.ndarray]
     shares: Sequence[float]
     size: int
     seed: int
-    target_only_from: int | None = None
 
-    def rows(self, epoch: int) -> np.ndarray:
-        """One epoch's rows, shuffled.
+    def rows(self, epoch: int, target_only_from: int | None = None) -> np.ndarray:
+        """One epoch's rows, shuffled. From ``target_only_from`` on, they are the target's alone.
 
         They are drawn at even steps along the cumulative chances, so every dataset gets its share
         to within one row, and no row is repeated before its equals have all been drawn.
         """
         shares = self.shares
-        if self.target_only_from is not None and epoch >= self.target_only_from:
+        if target_only_from is not None and epoch >= target_only_from:
             shares = [0.0] * (len(shares) - 1) + [1.0]
         stream = random_stream(self.seed, "mixture", str(epoch))
         orders, chances, first = [], [], 0

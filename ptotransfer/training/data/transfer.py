@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -192,9 +193,8 @@ class TransferDataModule(SplitDataModule):
             [*((1 - share) * weights[name] for name in used), share],
             self.epoch_size or max(*domains.source_sizes.values(), len(self.instances("train"))),
             self.seed,
-            self.target_only_from,
         )
-        sampler = EpochSampler(mixture.rows, mixture.size, self._first_epoch())
+        sampler = EpochSampler(partial(self._rows, mixture), mixture.size, self._first_epoch())
         return domains.training_loader(used, self._batch_size(), sampler)
 
     def state_dict(self) -> dict[str, Any]:
@@ -219,6 +219,9 @@ class TransferDataModule(SplitDataModule):
                 argument="sources",
                 remedy="Resume with the same ones, or start from its weights with init_from.",
             )
+
+    def _rows(self, mixture: Mixture, epoch: int) -> np.ndarray:
+        return mixture.rows(epoch, self.target_only_from)  # which may move during the run
 
     def _loader(self, split: Split, sampler: EpochSampler | None = None) -> DataLoader[Any]:
         own = self._own_loader(split)
