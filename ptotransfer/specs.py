@@ -4,8 +4,11 @@ A spec is ``{"class_path": "ptotransfer.TopK", "init_args": {"k": 3}}``, as in a
 """
 
 import inspect
+import math
 import sys
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -27,6 +30,8 @@ def class_path(cls: type) -> str:
 def to_spec(instance: object) -> Spec:
     """Describe an object by its class and constructor arguments."""
     cls, given = type(instance), constructor_arguments(instance)
+    if getattr(instance, "_is_its_arguments", False):
+        warn_of_lost_state(instance, "when it is loaded")
     # Specs feed stored keys, so an argument newer than its class is left out at its default.
     omitted: list[str] = getattr(instance, "_omitted_from_spec", list)()
     given = {name: value for name, value in given.items() if name not in omitted}
@@ -96,6 +101,39 @@ def constructor_arguments(instance: object) -> dict[str, Any]:
                 "or return the constructor's arguments from an init_args() method."
             )
     return {name: getattr(instance, name) for name in names}
+
+
+def warn_of_lost_state(instance: object, when: str) -> None:
+    """Warn if a user's object, built again from its arguments, has other plain attributes."""
+    if type(instance).__module__.startswith("ptotransfer."):
+        return
+    try:
+        again = type(instance)(**constructor_arguments(instance))
+    except Exception:  # whoever needs it built again is told why
+        return
+    lost = []
+    for name, value in vars(instance).items():
+        fresh = getattr(again, name, None)
+        if name.startswith("_") or (isinstance(fresh, list | dict) and not fresh):  # a cache
+            continue
+        with suppress(InputError):
+            if not _alike(plain_argument(value, name), plain_argument(fresh, name)):
+                lost.append(name)
+    if lost:
+        warnings.warn(
+            f"{type(instance).__name__} is built again from its arguments {when}, and then has "
+            f"another {' and '.join(lost)}. If that bears on its decisions, they will be wrong. "
+            "Have the constructor take every setting, and keep each one unchanged.",
+            stacklevel=2,
+        )
+
+
+def _alike(first: Any, second: Any) -> bool:
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(_alike, first, second))
+    if isinstance(first, float) and isinstance(second, float):
+        return math.isclose(first, second, rel_tol=1e-6) or repr(first) == repr(second)
+    return bool(first == second)
 
 
 def plain_argument(value: Any, name: str) -> Any:

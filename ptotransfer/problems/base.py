@@ -22,6 +22,9 @@ T = TypeVar("T")
 _SOLVER_SLACK = 1e-3
 """By what share of the objective a decision may beat the optimum before that is suspect."""
 
+_CLEAR_GAIN = 0.1
+"""A share of the objective that is more than a solver stopped early would leave."""
+
 TOLERANCE = 1e-4
 """By what share of its size a constraint may be missed: float32, or a solver's own tolerance."""
 
@@ -70,6 +73,8 @@ class DecisionProblem(ABC):
     linear: bool = False
     slow: bool = False
 
+    # Unlike a network, a problem has no state to save beside its constructor's arguments.
+    _is_its_arguments = True
     # The context entries that a built-in problem reads, and what makes its decisions feasible.
     _context_names: Sequence[str] | None = None
     _constraints = "Give decisions that the problem allows."
@@ -241,6 +246,22 @@ def check_decisions(
         remedy="Correct it, or leave the decisions out to have them solved. If it is feasible, "
         f'check that solve returns the optimum, and that the sense is "{problem.sense}".',
     )
+
+
+def check_sense(
+    problem: DecisionProblem, values: Tensor, optimal: Tensor, margin: float = _CLEAR_GAIN
+) -> None:
+    """Refuse a problem whose "optimal" objectives are never better, and mostly worse by ``margin``.
+
+    Every regret would be 0.
+    """
+    gains = problem.sign * (optimal - values)
+    if gains.min() >= 0 and gains.median() > margin * optimal.abs().mean():
+        raise InputError(
+            f"Other decisions beat those from {type(problem).__name__}.solve.",
+            argument="problem",
+            remedy=f'Check that its sense is "{problem.sense}", and that solve gives the optimum.',
+        )
 
 
 def normalized_regret(regrets: Tensor, optimal_objectives: Tensor) -> float | None:

@@ -19,7 +19,7 @@ from ptotransfer.arrays import (
 )
 from ptotransfer.errors import InputError, numbered, unknown_name
 from ptotransfer.instances import Context, check_rows, context_entries, distinct_contexts
-from ptotransfer.specs import constructor_arguments
+from ptotransfer.specs import constructor_arguments, warn_of_lost_state
 
 
 def batched(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -137,6 +137,7 @@ def _each_context(
             raise InputError(fault, argument="context", row=int(rows[0])) from error
         with numbered(rows.tolist()):
             parts.append(call(built, *(tensor[rows] for tensor in tensors)))
+    warn_of_lost_state(problem, "for each context")
     return torch.cat(parts)[order.argsort()]
 
 

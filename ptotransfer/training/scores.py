@@ -14,9 +14,11 @@ from ptotransfer.errors import InputError, numbered
 from ptotransfer.instances import Context
 from ptotransfer.models.losses.direct import squared_error
 from ptotransfer.models.prediction import call_module, predict_labels
-from ptotransfer.problems.base import DecisionProblem, normalized_regret, regret_of
+from ptotransfer.problems.base import DecisionProblem, check_sense, normalized_regret, regret_of
 from ptotransfer.training.data.base import Split, SplitDataModule
 from ptotransfer.training.optima import Optima
+
+_ROWS_TO_TELL_THE_SENSE = 5
 
 
 class Truth(NamedTuple):
@@ -123,6 +125,7 @@ class SplitScorer:
         shared = isinstance(optima, Optima) and optima.problem is problem
         with numbered(sample.rows):
             self.optimal = self.truth.optimal(optima if shared and optima else Optima(problem))
+            self._check_sense()
 
     def regrets(self) -> Tensor:
         """The regret on each row, shape ``(n,)``, in float64."""
@@ -132,6 +135,18 @@ class SplitScorer:
         """The mean regret and the mean squared error, weighted by any masses."""
         regret, error = (self._by_row() @ self.truth.weights / self.truth.weights.sum()).tolist()
         return regret, error
+
+    def _check_sense(self) -> None:
+        """Refuse a problem by which each row would do better to decide on its neighbour's labels."""
+        problem, context = self.problem, self.truth.context
+        labels = unscaled(self.truth.labels, self.truth.scale)
+        others = self.optimal.roll(1, 0)
+        if context is not None:
+            others = problem.decide(labels.roll(1, 0), context=context)
+        other, own = (problem.objective(z, labels, context=context) for z in (others, self.optimal))
+        differs = ~torch.isclose(other, own, rtol=1e-3)
+        if differs.sum() >= _ROWS_TO_TELL_THE_SENSE:
+            check_sense(problem, other[differs], own[differs], margin=0)
 
     def _by_row(self) -> Tensor:
         labels, model = self.truth.labels, partial(call_module, self.module)

@@ -119,3 +119,36 @@ def test_a_decision_that_beats_a_users_solver_is_called_infeasible():
     decisions = torch.tensor([[1.0, 0], [1, 1], [0, 1]])
     with pytest.raises(pto.InputError, match="row 1 scores 4, which beats the 3 of Budget"):
         check_decisions(Budget(), decisions, torch.tensor(LABELS))
+
+
+class Shelf(pto.DecisionProblem):
+    sense, reserve = "max", 0
+
+    def __init__(self, room, shares=(1.0, 2.0, 4.0)):
+        self.room, self.shares, self.cache = room, np.divide(shares, sum(shares)), {}
+
+    def solve(self, labels):
+        self.cache[len(labels)] = True
+        return labels.clamp(max=self.room - self.reserve)
+
+    def objective(self, decisions, labels):
+        return decisions.sum(dim=1)
+
+
+class ShelfInDozens(Shelf):
+    def __init__(self, room, dozens):
+        super().__init__(room)
+        self.dozens = 12 * dozens
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_setting_that_a_context_or_a_checkpoint_would_lose_is_named():
+    shelf, context = Shelf(5), {"room": [3]}
+    assert shelf.solve([[9.0]]) == 5
+    assert shelf.solve([[9.0]], context=context) == 3
+    shelf.reserve = 2
+    for problem, lost in ((shelf, "reserve"), (ShelfInDozens(5, 1), "dozens")):
+        with pytest.warns(UserWarning, match=f"has another {lost}\\."):
+            problem.solve([[9.0]], context=context)
+        with pytest.warns(UserWarning, match=f"when it is loaded, and then has another {lost}"):
+            pto.DecisionFocusedModule(torch.nn.Linear(1, 1), problem, "mse")

@@ -290,3 +290,28 @@ def test_bad_settings_are_refused_before_training(settings, message):
     with pytest.raises(pto.InputError, match=message):
         fit(module, transfer_data(), pto.FineTuning(**settings))
     torch.testing.assert_close(module.state_dict(), our_module().state_dict())
+
+
+def test_fine_tuning_starts_before_early_stopping_can_end_the_run(tmp_path):
+    def run(**resumed):
+        module, tuning = linear(), pto.FineTuning()
+        never_better = EarlyStopping("val/regret", min_delta=1e9, patience=3)
+        callbacks = [never_better, ModelCheckpoint(tmp_path, "{epoch}", save_top_k=-1)]
+        settings = {"enable_checkpointing": True, **resumed}
+        seen, trainer = fit(module, transfer_data(1), tuning, 100, callbacks, **settings)
+        assert (tuning.start_epoch, trainer.current_epoch) == (3, 6), "with its patience renewed"
+        return seen, module.state_dict()
+
+    seen, weights = run()
+    assert [tags(seen.features[epoch])[0] == 40 for epoch in range(6)] == [False] * 3 + [True] * 3
+    for epoch in (1, 2, 3):
+        torch.testing.assert_close(run(ckpt_path=tmp_path / f"epoch={epoch}.ckpt")[1], weights)
+
+
+def test_a_problem_of_the_wrong_sense_is_refused_before_it_shows_no_regret():
+    class Backwards(pto.Newsvendor):
+        sense = "max"
+
+    data = pto.TransferDataModule(sources(), domain(3, 40, 9), Backwards(4, 1), weights="uniform")
+    with pytest.raises(pto.InputError, match='its sense is "max"'):
+        fit(Plain(), data, pto.FineTuning(), 2)

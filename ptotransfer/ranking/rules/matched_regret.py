@@ -22,7 +22,7 @@ from ptotransfer.distance.ground import GroundCost, PreparedInstances, objective
 from ptotransfer.distance.target import PreparedTarget
 from ptotransfer.errors import InputError, naming, numbered
 from ptotransfer.instances import Context, take_context
-from ptotransfer.problems.base import DecisionProblem, decision_degree
+from ptotransfer.problems.base import DecisionProblem, check_sense, decision_degree
 from ptotransfer.problems.newsvendor import Newsvendor
 from ptotransfer.ranking.rules.base import DistanceOptions, Rule, TargetPart
 
@@ -407,8 +407,6 @@ def _kernel(gaps: Tensor, width: float) -> Tensor:
 
 # 3. The pooled decision
 
-_CLEAR_GAIN = 0.1  # of the objective: more than a solver stopped early would leave
-
 
 def pooled_regrets(
     problem: DecisionProblem,
@@ -454,7 +452,7 @@ def _regrets(problem: DecisionProblem, target: PreparedInstances, decisions: Ten
     assert target.objectives is not None
     with naming("Deciding for the target"), numbered(target.positions):
         values = problem.objective(decisions, target.labels, context=target.context)
-    _check_sense(problem, values, target.objectives)
+    check_sense(problem, values, target.objectives)
     return objective_gaps(values, target.objectives)
 
 
@@ -510,14 +508,3 @@ def _objectives(
         context=context,
     )
     return values.reshape(shape)
-
-
-def _check_sense(problem: DecisionProblem, values: Tensor, optimal: Tensor) -> None:
-    """Refuse a problem whose "optimal" decisions are the worst: pooling would pick badly."""
-    gains = problem.sign * (optimal - values)
-    if gains.min() >= 0 and gains.median() > _CLEAR_GAIN * optimal.abs().mean():
-        raise InputError(
-            f"Other decisions beat those from {type(problem).__name__}.solve.",
-            argument="problem",
-            remedy=f'Check that its sense is "{problem.sense}", and that solve gives the optimum.',
-        )
