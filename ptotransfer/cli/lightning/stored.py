@@ -162,6 +162,8 @@ def warn_of_other_data(checkpoint: dict[str, Any], data: Config) -> None:
     match checkpoint.get(KEY):
         case {"config": {"data": {"class_path": name, "init_args": dict(then)}}}:
             now = data.get("init_args", {})
+            if isinstance(now.get("test"), str):  # a file of new rows to decide for
+                then = then | {"test": now["test"]}
             changes = [f"{k} {v!r:.80}" for k, v in then.items() if now.get(k, v) != v]
             if name != data["class_path"] or changes:
                 shown = ", ".join(changes) if name == data["class_path"] else f"{name!r:.80}"

@@ -18,7 +18,7 @@ _COLUMNS = {
     "initial_regret": ("untrained", "the regret before training"),
     "baseline_regret": (
         "constant",
-        "the regret of always taking the one decision that is best on the training rows",
+        "the regret of the best decision on the training rows, taken whatever the features",
     ),
     "distance": ("distance", "the shift on each row's own scale, so not to be compared by row"),
 }

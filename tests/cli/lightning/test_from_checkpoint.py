@@ -146,3 +146,17 @@ def test_the_stored_checkpoint_still_decides_and_resumes():
 def test_the_stored_config_still_describes_the_stored_checkpoint():
     line = f"validate --ckpt_path {STORED}/bakery.ckpt"
     assert result(f"{line} --config {STORED}/bakery.yaml") == result(line)
+
+
+def test_a_file_of_new_rows_is_not_called_other_data():
+    rng = np.random.default_rng(0)
+    np.savez("old.npz", features=rng.random((20, 2)), labels=rng.random((20, 1)))
+    np.savez("new.npz", features=rng.random((3, 2)))
+    Path("own.yaml").write_text(
+        "problem: {class_path: Newsvendor, init_args: {underage: 4, overage: 1}}\n"
+        "model: NewsvendorModule\n"
+        "data: {class_path: InstancesDataModule, init_args: {train: old.npz, val: 0.2, test: 0.2}}"
+    )
+    result("fit --config own.yaml --name own --trainer.max_epochs 1")
+    ended = run("predict --config own.yaml --ckpt_path runs/own-1 --data.test new.npz")
+    assert (ended.status, "other data" in ended.err) == (0, False)
