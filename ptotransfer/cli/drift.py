@@ -1,15 +1,22 @@
 """`drift`: whether a deployed model needs retraining."""
 
-import argparse
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 from ptotransfer.cli import table_options as options
 from ptotransfer.cli.lightning.options import find_checkpoint
 from ptotransfer.cli.output_checks import check_destination, check_outputs
-from ptotransfer.cli.parser import add_config_option, count, make_parser, natural, parse_arguments
+from ptotransfer.cli.parser import (
+    CommandParser,
+    add_config_option,
+    count,
+    make_parser,
+    natural,
+    parse_arguments,
+)
 from ptotransfer.errors import InputError
 from ptotransfer.files import to_json, write_json
+from ptotransfer.tables.spec import TableSpec
 
 ALARM = 3
 """The exit status under ``--fail-on-alarm``."""
@@ -27,7 +34,12 @@ _KEYWORDS = ("bundle", "checkpoint", "since", "reference", "window", "false_alar
 
 def main(command: str, argv: list[str]) -> int:
     """Run the command."""
-    arguments = parse_arguments(_parser(command), argv)
+    parser = _parser(command)
+    layout = {f"--{each.name.replace('_', '-')}" for each in fields(TableSpec)} - {"--file"}
+    if given := sorted(layout.difference(parser.flags) & {w.partition("=")[0] for w in argv}):
+        fault = "The model remembers how its table is laid out."
+        raise InputError(fault, remedy=f"Leave out {' and '.join(given)}.")
+    arguments = parse_arguments(parser, argv)
     if arguments.problem_arguments and not arguments.problem:
         raise InputError("A model keeps the problem it was trained for. Train again to change it.")
     if arguments.checkpoint:
@@ -55,7 +67,7 @@ def main(command: str, argv: list[str]) -> int:
     return ALARM if arguments.fail_on_alarm and report.alarm else 0
 
 
-def _parser(command: str) -> argparse.ArgumentParser:
+def _parser(command: str) -> CommandParser:
     parser = make_parser(command, _DESCRIPTION, _EXAMPLE)
     parser.usage = "%(prog)s FILE [FILE ...] (--bundle FILE | --checkpoint FILE) [options]"
     add = parser.add_argument

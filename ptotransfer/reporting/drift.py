@@ -82,6 +82,8 @@ def _causes(window: "DriftWindow") -> list[str]:
         causes.append("No shift in the features explains that, so the labels have changed.")
     if moved[True]:
         causes.append(f"What moved, and changes decisions: {moved[True]}.")
+    elif window.shift == "decisions" and window.new_dates:
+        causes.append("The decisions have moved with the calendar, to dates the reference lacks.")
     elif window.shift == "decisions":
         causes.append("The decisions have moved, though no single column accounts for it.")
     if moved[False]:
@@ -92,4 +94,8 @@ def _causes(window: "DriftWindow") -> list[str]:
 def _move(shift: "ColumnShift") -> str:
     if shift.mean is None or shift.reference_mean is None:
         return shift.column
-    return f"{shift.column}, from a mean of {number(shift.reference_mean)} to {number(shift.mean)}"
+    move = f"a mean of {number(shift.reference_mean)} to {number(shift.mean)}"
+    was, now = shift.reference_spread or 0.0, shift.spread or 0.0
+    if abs(now - was) > abs(shift.mean - shift.reference_mean):
+        move = f"a standard deviation of {number(was)} to {number(now)} (and {move})"
+    return f"{shift.column}, from {move}"

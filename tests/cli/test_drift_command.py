@@ -93,6 +93,62 @@ def test_a_reference_that_needs_the_training_rows_says_so():
     assert "trained on the reference's rows up to 2024-01-28" in found["notes"][0]
 
 
+@pytest.mark.parametrize("model", ["bundle", "checkpoint"])
+def test_zeros_from_before_opening_give_what_no_rows_give(model):
+    table, store = sales(), sales()["store"] == "b"
+    closed = store & (table["date"] < "2024-06-03")
+    padded = table.assign(demand=table["demand"].mask(closed, 0))
+    if model == "bundle":
+        slip = store & (table["date"] == "2024-06-12")
+        padded["demand"], closed = padded["demand"].mask(slip, 9999), closed | slip
+        early = padded[padded["date"] < "2024-07-29"]
+        given = {
+            "bundle": pto.transfer(
+                early, **ROLES, target="b", problem=PROBLEM, learner="linear"
+            ).bundle
+        }
+    else:
+        trained(pto.TableDataModule("sales.csv", **ROLES, select="b"))
+        given = {"checkpoint": "model.ckpt", "target": "b"}
+    with pytest.warns(UserWarning, match=f"{closed.sum()} rows of store 'b' are zeros from before"):
+        found = pto.drift(padded, **given, window=7)
+    assert found == pto.drift(table[~closed], **given, window=7)
+    assert found.alarm or model == "checkpoint"
+
+
+@pytest.mark.parametrize(
+    ("season", "rise", "shift"), [(1, 1, "none"), (1, 1.3, "labels"), (0, 1, "decisions")]
+)
+def test_the_calendar_moving_on_is_no_fault_of_a_column(season, rise, shift):
+    dates = pd.date_range("2023-01-01", "2024-10-14")
+    wave = 10 * np.cos(2 * np.pi * dates.dayofyear / 365.25)
+    noise = np.random.default_rng(0).normal(size=(2, len(dates)))
+    rows = [pd.DataFrame({"date": dates, "demand": 100 + wave + each}) for each in noise]
+    table = pd.concat([rows[0].assign(store="a"), rows[1].assign(store="b")], ignore_index=True)
+    roles = {"domain": "store", "labels": "demand", "target": "b", "learner": "linear"}
+    bundle = pto.transfer(table[table["date"] < "2024-05-01"], **roles, problem=PROBLEM).bundle
+    later = table["date"] >= "2024-10-01"
+    table.loc[later, "demand"] = rise * (table["demand"] - (1 - season) * 8)
+    report = pto.drift(table, bundle=bundle, since="2024-10-01", window=14)
+    (last,) = report.windows
+    assert last.decision_shift > 1
+    assert (last.shift, last.columns, last.new_dates) == (shift, (), True)
+    assert ("with the calendar" in " ".join(str(report).split())) == (shift == "decisions")
+
+
+def test_a_category_that_moves_a_little_is_moved_back_a_little():
+    table = sales().query("store == 'a'")
+    sky = np.resize(["fair", "rain"], 224)
+    sky[-28::8] = "rain"  # in place of 4 fair days, and so 1 in 7 of the last window's
+    table = table.assign(sky=sky, demand=np.where(sky == "fair", 100, 50) + table["moon"])
+    both = pd.concat([table, table.assign(store="b")])[["store", "date", "sky", "demand"]]
+    roles = {"domain": "store", "labels": "demand", "features": ["sky"], "target": "a"}
+    early = both[both["date"] < "2024-02-26"]
+    bundle = pto.transfer(early, **roles, problem=PROBLEM, learner="linear").bundle
+    (moved,) = pto.drift(both, bundle=bundle, since="2024-07-15", window=28).windows[-1].columns
+    assert moved.effect == pytest.approx(50 / 7, rel=0.1)
+
+
 def test_a_bundle_of_the_first_release():
     shutil.copy(Path(__file__).parents[1] / "stored" / "bundle.json", "old.json")
     rows = sales().query("store == 'a'").assign(store="007", sky="rain")
@@ -153,6 +209,7 @@ def test_a_checkpoint_reads_arrays():
         ("--checkpoint model.ckpt", "not allowed with"),
         ("--output bundle.json --overwrite", "being read"),
         ("--plot drift.gif", "end the name with .png"),
+        ("--wide --labels=demand", "laid out. Leave out --labels and --wide."),
         ("--problem.underage 9", "keeps the problem it was trained for"),
     ],
 )

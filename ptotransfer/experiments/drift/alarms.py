@@ -191,11 +191,13 @@ class _Tests:
                 p_value = min(by_regret if risen else 1.0, p_value / (1 - _REGRET_SHARE), 1.0)
             alarm = p_value < self._rate or estimate.low > self.regret_limit
         shift: Shift = "harmless" if columns else "none"
-        in_context = any(column.effect is None for column in columns)
-        explained = decision_shift > 1 or estimate.low > self.regret_limit or in_context
+        new_dates = bool(self._columns.new_dates[index])
+        explained = decision_shift > 1 or estimate.low > self.regret_limit
+        if by_labels and explained and new_dates:  # decisions are meant to follow the seasons
+            explained = not self._labels_moved_more(index)
         if any(column.changes_decisions for column in columns) or (alarm and explained):
             shift = "decisions"
-        if by_labels and not explained:
+        elif by_labels:
             shift = "labels"
         return DriftWindow(
             *after.span(index),
@@ -214,6 +216,7 @@ class _Tests:
             decision_shift=decision_shift,
             columns=columns,
             domains=self._worst_domains(rows) if by_labels else (),
+            new_dates=new_dates,
         )
 
     def reference_blocks(self) -> tuple[ReferenceBlock, ...]:
@@ -221,6 +224,19 @@ class _Tests:
         figures = before.windows.means(before.regrets), self._errors.blocks, self._decisions.blocks
         rows = np.column_stack(figures).tolist()
         return tuple(ReferenceBlock(*before.span(k), *row) for k, row in enumerate(rows))
+
+    def _labels_moved_more(self, index: int) -> bool:
+        """Whether a window's labels lie further from the reference's than its predictions do."""
+        sides, at = (self.before, self.after), [index]
+        windows = self.after.labelled
+        window = replace(windows, starts=windows.starts[at], stops=windows.stops[at])
+
+        def moved(before: Tensor, after: Tensor) -> float:
+            values = before[..., None], after[..., None]
+            return float(distribution_shifts(*values, self.before.windows, window)[1][0])
+
+        labels = moved(*(side.predictions + side.errors for side in sides))
+        return labels > moved(*(side.predictions for side in sides))
 
     def _estimate(self, rows: np.ndarray) -> RegretEstimate:
         """A window's regret as its features alone foretell it."""

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ptotransfer.adaptation.bundle import Bundle, read_recent
+from ptotransfer.adaptation.bundled import BundledTarget
 from ptotransfer.distance.sample import Sample, scaled_rows
 from ptotransfer.errors import InputError, numbered, option
 from ptotransfer.experiments.drift.periods import Decide, Period, array_period, table_period
@@ -22,7 +23,7 @@ from ptotransfer.tables.encoding import Encoding
 from ptotransfer.tables.labels import check_labels
 from ptotransfer.tables.names import listing
 from ptotransfer.tables.new_rows import read_history
-from ptotransfer.tables.screening import doubtful_rows
+from ptotransfer.tables.screening import doubtful_rows, screen
 from ptotransfer.tables.spec import FileOptions
 from ptotransfer.tables.table import Table
 
@@ -54,8 +55,8 @@ def bundle_deployment(bundle: Bundle, options: TableOptions, history: Any) -> De
     contents = bundle.contents
     recent = None if history is None else read_recent(contents, history, options.file)
 
-    def read(data: Any, dates: Any, _: Period | None) -> Period:
-        table = _read_table(data, dates, bundle.encoding, options, bundle.targets)
+    def read(data: Any, dates: Any, like: Period | None) -> Period:
+        table = _read_table(data, dates, bundle.encoding, options, contents.targets, like is None)
         check_labels(table, bundle.problem, trained=True)
 
         def decide(numbers: np.ndarray, features: Tensor) -> ModelOutputs:
@@ -89,8 +90,8 @@ def checkpoint_deployment(
         return model_deployment(module, module.problem, options, unpack)
     encoding = Encoding.from_dict(state["encoding"], "The checkpoint's encoding")
 
-    def read(data: Any, dates: Any, _: Period | None) -> Period:
-        table = _read_table(data, dates, encoding, options, ())
+    def read(data: Any, dates: Any, like: Period | None) -> Period:
+        table = _read_table(data, dates, encoding, options, {}, like is None)
         check_labels(table, module.problem, trained=True)
         scales = _label_scales(table, state.get("label_scales", {}))
         context = {name: torch.tensor(values) for name, values in table.context.items()}
@@ -176,16 +177,57 @@ def _deciding(
 
 
 def _read_table(
-    data: Any, dates: Any, encoding: Encoding, options: TableOptions, targets: tuple[str, ...]
+    data: Any,
+    dates: Any,
+    encoding: Encoding,
+    options: TableOptions,
+    targets: Mapping[str, BundledTarget],
+    earliest: bool,
 ) -> Table:
     if dates is not None:
         fault = "dates is for arrays, and a table has its own."
         raise InputError(fault, argument="dates", remedy="Leave it out.")
     table = read_history(
-        data, encoding, targets=targets, unlabeled=True, where=options.where, file=options.file
+        data, encoding, targets=[*targets], unlabeled=True, where=options.where, file=options.file
     )
-    table.warn([*table.notes, *doubtful_rows(table, targets or table.domains)])
-    return table.select(table.find_domains(options.targets, "target")) if options.targets else table
+    table.warn()
+    if options.targets:
+        table = table.select(table.find_domains(options.targets, "target"))
+    table = _screened(table, targets, earliest)
+    table.warn(doubtful_rows(table, table.domains))
+    return table
+
+
+def _screened(table: Table, targets: Mapping[str, BundledTarget], earliest: bool) -> Table:
+    """The table less the rows that training left out, which would set a false standard.
+
+    Where the model has no record of those, they are the zeros from before a domain opened. Only the
+    ``earliest`` rows can have any: later zeros are news.
+    """
+    if table.dates is None:
+        return table
+    keep, labelled = np.ones(len(table), dtype=bool), table.has_labels
+    for name, rows in table.rows_by_domain().items():
+        if not len(rows := rows[labelled[rows]]):
+            continue
+        own, dates, target = table.take(rows), table.dates[rows], targets.get(name)
+        sold = own.labels.reshape(len(own), -1).any(axis=1)
+        if target is not None and target.known is not None:
+            unrecorded = dates < min(target.known.dates, default=dates.min())
+            opened = dates >= (dates[sold].min() if sold.any() else np.datetime64("NaT"))
+            keep[rows] = (unrecorded & opened) | np.isin(dates, np.array(target.usable(own).dates))
+        elif earliest:
+            keep[rows] = sold | screen(own).keep
+    if keep.all():
+        return table
+    whose = f"{table.layout.domain_word} {listing(table.take(~keep).domains)}"
+    note = (
+        f"{np.sum(~keep):,} rows of {whose} are zeros from before opening, or unused in training."
+    )
+    if not keep.any():
+        raise InputError(f"All {note}", argument="data", remedy="Add the rows that came in since.")
+    table.warn([f"{note} They are left out."])
+    return table.take(keep)
 
 
 def _table_state(checkpoint: Mapping[str, Any]) -> Mapping[str, Any] | None:

@@ -53,6 +53,7 @@ class Period:
         shown: For a table, whose features are encoded: its numeric columns as they were written.
         domains: For a table, what each row's domain is called, such as ``store '17'``.
         label_names: For arrays, the names of the labels' columns, if they have any.
+        calendar: The columns that hold dates, which move on by themselves.
     """
 
     instances: Instances
@@ -64,6 +65,7 @@ class Period:
     shown: Mapping[str, np.ndarray] | None = None
     domains: pd.Categorical | None = None
     label_names: Names = ()
+    calendar: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.times)
@@ -107,6 +109,7 @@ def table_period(table: Table, encoding: Encoding, decide: Decide) -> Period:
         pd.Categorical.from_codes(
             table.domain.values, pd.Index([*map(table.layout.describe_domain, table.domain.levels)])
         ),
+        calendar=tuple(each.column for each in encoding.encoders if each.kind == "date"),
     ).in_order()
 
 
@@ -178,7 +181,7 @@ def comparable(
         else:
             notes.append(
                 f"The model was trained on the reference's rows up to {time_label(trained)}. Its "
-                "regret is lower there than on new rows, so an alarm may be false."
+                "regret there may be unlike that on new rows, so an alarm may be false, or missed."
             )
     if reference.domains is not None and later.domains is not None and kept.any():
         before, after = set(reference.domains[kept].unique()), set(later.domains.unique())

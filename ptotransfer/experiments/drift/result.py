@@ -25,6 +25,8 @@ class ColumnShift:
             always counts as changing them.
         reference_mean: Its mean in the reference, if it is one number a row or item.
         mean: Its mean in the window.
+        reference_spread: Its standard deviation in the reference, if it has a mean.
+        spread: Its standard deviation in the window.
     """
 
     column: str
@@ -33,6 +35,8 @@ class ColumnShift:
     changes_decisions: bool
     reference_mean: float | None
     mean: float | None
+    reference_spread: float | None = None
+    spread: float | None = None
 
 
 @dataclass(frozen=True)
@@ -57,8 +61,9 @@ class DriftWindow:
         uncovered: The share of rows that are unlike every row of the reference.
         error_shift: With labels, how far the prediction errors have moved. The limit is 1.
         decision_shift: How far the decisions have moved. The limit is 1.
-        columns: Those that have moved, the most consequential first.
+        columns: Those that have moved, the most consequential first. A date is never one.
         domains: After an alarm for regret, the domains in which it rose most, if there are several.
+        new_dates: Whether the model reads dates, and the reference has none like these.
     """
 
     start: str | int
@@ -78,6 +83,7 @@ class DriftWindow:
     decision_shift: float
     columns: tuple[ColumnShift, ...]
     domains: tuple[str, ...] = ()
+    new_dates: bool = False
 
 
 @dataclass(frozen=True)

@@ -140,6 +140,30 @@ def test_a_column_that_changes_decisions_is_told_from_one_that_does_not(labelled
     assert (shaded.get_x(), shaded.get_width()) == (650, 49)
 
 
+def test_a_stuck_sensor_is_told_by_its_spread():
+    features, demand = days(1)
+    features.loc[650:, "sun"] = 0.1
+    report = watch(features, demand)
+    (sun,) = report.windows[-1].columns
+    assert (sun.reference_spread, sun.spread) == (
+        pytest.approx(features["sun"][:600].std(ddof=0)),
+        0,
+    )
+    text = " ".join(str(report).split())
+    assert f"sun, from a standard deviation of {sun.reference_spread:#.3g} to 0 (and a mean" in text
+
+
+def test_a_column_that_changes_decisions_is_blamed_though_they_stay_in_their_range():
+    features, demand = days()
+    features.loc[650:, ["sun", "moon"]] += 2  # which cancel out
+    model = {"predict": lambda x: predict(x[:, :1] - x[:, 1:])}
+    demand = demand - 5 * days()[0][["moon"]].to_numpy() + 3 * LAST[:, None]
+    last = (report := watch(features, demand, **model)).windows[-1]
+    assert last.decision_shift < 1
+    assert (last.alarm, last.shift) == (True, "decisions")
+    assert "labels have changed" not in " ".join(str(report).split())
+
+
 def test_an_alarm_stands_while_the_next_labels_are_awaited():
     features, demand = days()
     demand[600:] += 3
