@@ -137,13 +137,15 @@ class SplitScorer:
         return regret, error
 
     def _check_sense(self) -> None:
-        """Refuse a problem by which each row would do better to decide on its neighbour's labels."""
+        """Refuse a problem by which each row does better to decide on its neighbour's labels."""
         problem, context = self.problem, self.truth.context
         labels = unscaled(self.truth.labels, self.truth.scale)
         others = self.optimal.roll(1, 0)
         if context is not None:
             others = problem.decide(labels.roll(1, 0), context=context)
-        other, own = (problem.objective(z, labels, context=context) for z in (others, self.optimal))
+        other, own = (
+            moved(problem.objective(z, labels, context=context)) for z in (others, self.optimal)
+        )
         differs = ~torch.isclose(other, own, rtol=1e-3)
         if differs.sum() >= _ROWS_TO_TELL_THE_SENSE:
             check_sense(problem, other[differs], own[differs], margin=0)

@@ -308,10 +308,22 @@ def test_fine_tuning_starts_before_early_stopping_can_end_the_run(tmp_path):
         torch.testing.assert_close(run(ckpt_path=tmp_path / f"epoch={epoch}.ckpt")[1], weights)
 
 
-def test_a_problem_of_the_wrong_sense_is_refused_before_it_shows_no_regret():
-    class Backwards(pto.Newsvendor):
+@pytest.mark.parametrize("limits", [None, [1e6, 2e6] * 20])
+def test_a_problem_of_the_wrong_sense_is_refused_before_it_shows_no_regret(limits):
+    class Backwards(pto.DecisionProblem):
         sense = "max"
 
-    data = pto.TransferDataModule(sources(), domain(3, 40, 9), Backwards(4, 1), weights="uniform")
+        def __init__(self, limit=1e6):
+            self.limit = limit
+
+        def solve(self, labels):
+            return labels.double().numpy().clip(max=self.limit)
+
+        def objective(self, decisions, labels):
+            return 100 + (decisions - labels).abs().sum(dim=1)
+
+    rows = domain(3, 40, 9)
+    rows = pto.Instances(rows.features, rows.labels, context=limits and {"limit": limits})
+    data = pto.TransferDataModule({"a": rows}, rows, Backwards(), weights="uniform")
     with pytest.raises(pto.InputError, match='its sense is "max"'):
         fit(Plain(), data, pto.FineTuning(), 2)
