@@ -12,6 +12,7 @@ from ptotransfer.reporting import transfer as wording
 from ptotransfer.reporting.page import Page
 
 if TYPE_CHECKING:
+    from ptotransfer.adaptation.bundle import Bundle
     from ptotransfer.adaptation.report import Report
     from ptotransfer.adaptation.result import Transfer
 
@@ -21,6 +22,14 @@ _DATE_TICKS: dict[str, Any] = {  # a week's ticks would otherwise name no month
     "formats": ["%Y", "%b %Y", "%d %b", "%H:%M", "%H:%M", "%S"],
     "zero_formats": ["", "%b %Y", "%d %b", "%d %b", "%H:%M", "%H:%M"],
     "show_offset": False,
+}
+_BAR = "#d9dde3"
+_ESTIMATED: dict[str, Any] = {
+    "facecolor": "white",
+    "edgecolor": style.GRAY,
+    "hatch": "/////",
+    "linewidth": 0,
+    "label": "sold out: demand as estimated",
 }
 _LOOKS: tuple[dict[str, Any], ...] = (
     {"color": style.BLUE, "marker": "o", "markersize": 3, "zorder": 3},
@@ -43,7 +52,7 @@ def transfer_page(result: "Transfer") -> Page:
     for report in reports[:MOST_TARGETS_DRAWN]:
         if several:
             page.heading(f"{report.kind.capitalize()} {report.target}")
-        _add_target(page, report, encoding.layout.items or encoding.layout.labels)
+        _add_target(page, report, result.bundle)
     if notes := [*wording.failures(result), *wording.shared_notes(result)]:
         page.heading("Notes")
         page.bullets(notes)
@@ -55,7 +64,7 @@ def transfer_page(result: "Transfer") -> Page:
     return page
 
 
-def _add_target(page: Page, report: "Report", products: tuple[str, ...]) -> None:
+def _add_target(page: Page, report: "Report", bundle: "Bundle") -> None:
     effects = wording.effects(report)
     page.verdict(" ".join(filter(None, (report.verdict, effects))))
     page.paragraph(wording.introduction(report))
@@ -66,9 +75,12 @@ def _add_target(page: Page, report: "Report", products: tuple[str, ...]) -> None
         page.figure(drawn, "The cost of each decision, made without its own row.")
     else:
         orders = _compared(report, report.decisions)
+        layout, known = bundle.encoding.layout, bundle.contents.targets[report.target].known
+        products, sales = layout.items or layout.labels, None if known is None else known.labels
         page.figure(
-            orders_figure(report.dates, report.rows.labels, orders, products),
-            "Each order was made without its own row. Above the bar is waste; below, lost sales.",
+            orders_figure(report.dates, report.rows.labels, orders, products, sales),
+            "Each order was made without its own row. Above the bar is waste; below, lost sales."
+            + (" Where sales sold out, demand is estimated." if layout.sold_out else ""),
         )
     page.table(*wording.strategies_table(report), left=(0, 1))
     page.paragraph(wording.choice(report))
@@ -79,6 +91,7 @@ def orders_figure(
     demand: np.ndarray,
     orders: Mapping[str, np.ndarray],
     products: Sequence[str],
+    sales: np.ndarray | None = None,
 ) -> Figure:
     """Demand as bars and orders as lines, for the latest rows of the products that sell most.
 
@@ -87,18 +100,26 @@ def orders_figure(
         demand: Shape ``(n, products)``.
         orders: Arrays of that shape under their labels: ours first, then up to two alternatives.
         products: Their names.
+        sales: As recorded, for at least the latest 120 rows. Demand above them is an estimate.
     """
     demand = demand.reshape(len(demand), -1)
     shown = np.sort(np.argsort(-demand.sum(axis=0), kind="stable")[:_MOST_PRODUCTS_DRAWN])
-    places = _places(dates, len(demand))
+    places, latest = _places(dates, len(demand)), demand[_LATEST]
+    sold = latest if sales is None else sales[_LATEST].reshape(latest.shape)
+    estimated = (latest > sold)[:, shown].any()
     width = 0.7 * np.median(np.diff(np.unique(places))) if len(np.unique(places)) > 1 else 0.7
     with style.figure(8, 1.2 + 2.2 * len(shown)) as drawn:
         panels = drawn.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
         for axes, at in zip(panels, shown, strict=True):
-            axes.bar(places, demand[_LATEST, at], width, color="#d9dde3", label="demand")
+            bars = sold[:, at]
+            axes.bar(places, bars, width, color=_BAR, label="sales" if estimated else "demand")
+            if estimated:
+                axes.bar(places, latest[:, at] - bars, width, bars, **_ESTIMATED)
+                axes.use_sticky_edges = False
             for (label, values), look in zip(orders.items(), _LOOKS, strict=False):
                 axes.plot(places, values.reshape(demand.shape)[_LATEST, at], label=label, **look)
             axes.set_ylabel("units")
+            axes.set_ylim(bottom=min(axes.dataLim.y0, 0))
             axes.set_title(products[at] if len(products) == demand.shape[1] else f"item {at + 1}")
         _finish(drawn, dates)
     return drawn
@@ -133,4 +154,5 @@ def _finish(drawn: Figure, dates: np.ndarray | None) -> None:
         locator = AutoDateLocator(minticks=3, maxticks=8, interval_multiples=False)
         bottom.xaxis.set_major_locator(locator)
         bottom.xaxis.set_major_formatter(ConciseDateFormatter(locator, **_DATE_TICKS))
-    drawn.legend(*bottom.get_legend_handles_labels(), loc="outside upper left", ncols=3)
+    handles, labels = bottom.get_legend_handles_labels()
+    drawn.legend(handles, labels, loc="outside upper left", ncols=3 if len(labels) <= 3 else 2)

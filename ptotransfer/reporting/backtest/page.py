@@ -19,6 +19,8 @@ _COLORS = {
     "full_history": style.INK,
 }
 _COST = "Mean regret of an instance after the cut"
+_FAR = 3
+"""So many times the cost of transfer and of its best alternative, a point is off the scale."""
 
 
 def backtest_page(content: words.Content, example: words.ExampleOrders) -> Page:
@@ -77,11 +79,16 @@ def _bars(summary: pd.DataFrame, intervals: str) -> Figure:
 
 def _lines(summary: pd.DataFrame, intervals: str) -> Figure:
     banded = ("transfer", summary["alternative"].iloc[-1])
+    compared = summary[summary["strategy"].isin(banded)]
+    far = summary["cost"] > (_FAR * compared["cost"].max() or float("inf"))
     with style.figure(8.0, 4.2) as figure:
         axes = figure.add_subplot()
         for name, color in _COLORS.items():
             if (part := summary[summary["strategy"] == name]).empty:
                 continue
+            label = words.DESCRIPTIONS[name]
+            if far[part.index].any():
+                label += f"\n(off the scale, up to {text.number(part['cost'].max())})"
             axes.plot(
                 part["rows"],
                 part["cost"],
@@ -89,7 +96,7 @@ def _lines(summary: pd.DataFrame, intervals: str) -> Figure:
                 color=color,
                 linewidth=2.5 if name == "transfer" else 1.3,
                 markersize=4,
-                label=words.DESCRIPTIONS[name],
+                label=label,
             )
             if name in banded:
                 ends = part["rows"], part["cost_low"], part["cost_high"]
@@ -98,7 +105,8 @@ def _lines(summary: pd.DataFrame, intervals: str) -> Figure:
         axes.set_xscale("log")
         axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
         axes.minorticks_off()
-        axes.set_ylim(bottom=0)
+        highest = max(summary["cost"][~far].max(), compared["cost_high"].max())
+        axes.set_ylim(0, 1.08 * highest if far.any() else None)
         axes.set(xlabel="Instances that the target has before the cut", ylabel=_COST)
         axes.set_title(f"Cost by the target's size{intervals}")
         axes.legend(loc="center left", bbox_to_anchor=(1.0, 0.5))
