@@ -14,7 +14,7 @@ from ptotransfer.errors import InputError, option
 from ptotransfer.tables.dates import looks_like_date, looks_like_day_number, parse_dates
 from ptotransfer.tables.limits import MAX_MAGNITUDE
 from ptotransfer.tables.names import column_key, domain_name, natural_order, quoted, value_key
-from ptotransfer.tables.numbers import FLAGS, decimal_mark, parse_numbers, unit_if_number
+from ptotransfer.tables.numbers import FLAGS, TICKED, decimal_mark, parse_numbers, unit_if_number
 from ptotransfer.tables.sheet import Sheet, categorical, cell_text
 from ptotransfer.tables.spec import FileOptions
 from ptotransfer.tables.table import Kind, Layout
@@ -134,18 +134,22 @@ class Sheets:
         for name in (*(layout.labels if labeled else ()), *layout.context_columns):
             rows[name] = self.parse(name)
         for name in layout.sold_out if labeled else ():
-            rows[name] = self.parse(name, remedy=FLAG_REMEDY)
+            rows[name] = np.concatenate(
+                [self._numbers(s, name, FLAG_REMEDY, TICKED) for s in self.each]
+            )
         files = [f"{sheet.file}, {sheet.unit}" for sheet in self.each]
         rows[FILE] = categorical(self.per_row(range(len(files))), files)
         rows[LINE] = np.concatenate([sheet.cells.index for sheet in self.each])
         return pd.DataFrame(rows, copy=False)
 
-    def _numbers(self, sheet: Sheet, name: str, remedy: str) -> np.ndarray:
+    def _numbers(
+        self, sheet: Sheet, name: str, remedy: str, flags: Mapping[str, float] = FLAGS
+    ) -> np.ndarray:
         if name in sheet and sheet[name].dtype.kind in "biuf":
             values = sheet[name].to_numpy(dtype=np.float64, na_value=np.nan)
         else:
             mark = self.options.decimal or self._decimal_mark(sheet, name)
-            values = _parsed(sheet, name, parse_numbers, mark, sheet.writes_points, remedy)
+            values = _parsed(sheet, name, parse_numbers, mark, sheet.writes_points, remedy, flags)
         if (huge := np.abs(values) > MAX_MAGNITUDE).any():
             problem = f"is infinite or beyond {MAX_MAGNITUDE:g}."
             raise sheet.fault(name, huge, problem, "Correct the cell.")

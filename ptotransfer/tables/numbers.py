@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -15,6 +15,9 @@ FLAGS = {
     **dict.fromkeys(("true", "yes", "y", "wahr", "ja"), 1.0),
     **dict.fromkeys(("false", "no", "n", "falsch", "nein"), 0.0),
 }
+TICKED = FLAGS | dict.fromkeys("x✓✔", 1.0)
+"""For a column that is known to hold marks. In any other, `x` may be a name or a missing number."""
+
 _PATTERNS = {
     mark: re.compile(
         rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
@@ -58,7 +61,13 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return next((mark for values in readings if len(values) == 1 for mark in values), None)
 
 
-def parse_numbers(cells: Sequence[str], mark: str | None, points: bool, remedy: str) -> np.ndarray:
+def parse_numbers(
+    cells: Sequence[str],
+    mark: str | None,
+    points: bool,
+    remedy: str,
+    flags: Mapping[str, float] = FLAGS,
+) -> np.ndarray:
     """A column's distinct cells as float64, NaN if missing. An error's `row` is the cell at fault.
 
     Args:
@@ -66,16 +75,17 @@ def parse_numbers(cells: Sequence[str], mark: str | None, points: bool, remedy: 
         mark: The decimal mark, or None if nothing tells it: `1,234` is then refused.
         points: Whether `1.234` is a little over one even then.
         remedy: What to tell the user about a cell that is not a number.
+        flags: The words that stand for 0 and 1.
     """
     joined = "\n".join(cells)
     if not re.search(rf"[^0-9eE+\n{mark or ''}-]", joined) and joined.count("\n") == len(cells) - 1:
         with suppress(ValueError):  # The usual case, at C speed.
             return np.array([cell or "nan" for cell in joined.replace(",", ".").split("\n")], float)
     values, first = np.empty(len(cells)), dict[str, int]()  # the first cell with each unit
-    words = [row for row, cell in enumerate(cells) if cell.casefold() in FLAGS]
+    words = [row for row, cell in enumerate(cells) if cell.casefold() in flags]
     for row, cell in enumerate(cells):
-        if (word := cell.casefold()) in MISSING or word in FLAGS:
-            values[row] = FLAGS.get(word, math.nan)
+        if (word := cell.casefold()) in MISSING or word in flags:
+            values[row] = flags.get(word, math.nan)
             continue
         readings, unit = _readings(cell)
         chosen = mark or ("." if points and "." in cell and len(readings) == 2 else ".,")
