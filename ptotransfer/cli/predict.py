@@ -50,6 +50,11 @@ def main(command: str, argv: list[str]) -> None:
     arguments = parse_arguments(_parser(command), argv)
     if arguments.output and same_file(arguments.output, arguments.bundle):
         raise InputError(f"{arguments.output} is the bundle being read. Choose another name.")
+    if arguments.files and arguments.periods and arguments.history:
+        raise InputError(
+            "Give either the rows to decide for, or --periods.",
+            remedy=f"If {arguments.files} is history too, repeat --history before each file.",
+        )
     check_outputs(arguments, output=(".csv", ".xlsx"))
     bundle = load_bundle(arguments)
 

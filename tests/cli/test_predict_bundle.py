@@ -95,6 +95,7 @@ def test_a_full_disk_leaves_the_earlier_workbook():
         ([HEADER, SATURDAY], "--output new.csv --overwrite", "is the table being read"),
         ([HEADER, SATURDAY], "--problem.underage 9", "Run transfer"),
         ([HEADER, SATURDAY], "--periods 7", "either the rows to decide for, or --periods"),
+        ([HEADER, SATURDAY], "--periods 7 --history a.csv", "repeat --history"),
         ([HEADER, SATURDAY], "--history new.csv", "release 0.1 wrote it"),
         ([HEADER, SATURDAY], "--lead-time 10001", "at most 10,000"),
     ],
