@@ -12,7 +12,7 @@ from torch import nn
 
 from ptotransfer.adaptation import bundle_file
 from ptotransfer.adaptation.bundled import BundleContents, BundledTarget
-from ptotransfer.adaptation.forecasting import check_lead_time
+from ptotransfer.adaptation.forecasting import Series, check_lead_time
 from ptotransfer.adaptation.strategies import TargetModel
 from ptotransfer.errors import InputError, option
 from ptotransfer.files import refuse_overwrite
@@ -25,6 +25,7 @@ from ptotransfer.tables.encoding import Encoding
 from ptotransfer.tables.labels import check_labels
 from ptotransfer.tables.names import listing
 from ptotransfer.tables.new_rows import calendar_rows, read_history, read_new_rows
+from ptotransfer.tables.screening import unreported
 from ptotransfer.tables.spec import FileOptions, as_texts
 from ptotransfer.tables.table import Table
 
@@ -195,6 +196,15 @@ def read_recent(contents: BundleContents, history: Any, options: FileOptions) ->
         )
     for name, own in usable.items():
         notes += _suspects(own, known[name].labels)
+    whole = [
+        known[n].extended(Series.of(own, contents.encoding))
+        for n, own in usable.items()
+        if len(own)
+    ]
+    if whole:
+        domains = np.repeat(np.arange(len(whole)), [len(each) for each in whole])
+        dates = np.concatenate([each.dates for each in whole])
+        notes += unreported(table.layout, domains, dates, np.concatenate([s.labels for s in whole]))
     table.warn(notes)
     return table
 

@@ -22,6 +22,7 @@ from ptotransfer.tables.attributes import read_attributes
 from ptotransfer.tables.names import listing
 from ptotransfer.tables.new_rows import read_history, read_new_rows
 from ptotransfer.tables.reading import read_table
+from ptotransfer.tables.screening import screen_sources, unreported
 from ptotransfer.tables.spec import FileOptions, TableSpec
 
 
@@ -114,7 +115,9 @@ class SourceLibrary:
         table = read_table(sources, self._spec, allow_single=True)
         table.warn()
         check_solvable(table, problem, scale_labels=scale_labels)
-        self._table, self._scale_labels = labeled_part(table)[0], scale_labels
+        table = labeled_part(table)[0]
+        learnt, self._notes = screen_sources(table)
+        self._table, self._scale_labels = table.take(learnt), scale_labels
         self._library = TableLibrary(self._table, (), settings)
 
     def __repr__(self) -> str:
@@ -152,7 +155,9 @@ class SourceLibrary:
         own = self._table.take(np.zeros(0, int))
         if target is not None:
             own = read_history(target, library.encoding, others=True, file=self._spec.file)
-            own.warn()
+            own.warn(
+                [*own.notes, *unreported(own.layout, own.domain.values, own.dates, own.labels)]
+            )
             check_solvable(own, library.settings.problem)
         name, own = self._name(own.domains, name), own.chronological()
         liked = self._table.find_domains(like, "source")
@@ -166,7 +171,7 @@ class SourceLibrary:
         keep, said = screened(own, self._table, hints, name, self._scale_labels)
         own = own.take(keep)
         model, report = library.adapt(name, own, hints.prior(library.sources, name, len(own)))
-        report = replace(report, notes=(*said, *notes, *report.notes))
+        report = replace(report, notes=(*said, *self._notes, *notes, *report.notes))
         return TableModel(library.bundle({name: model}), report.source_weights, report)
 
     def _name(self, domains: Sequence[str], given: str | None) -> str:

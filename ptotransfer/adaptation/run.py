@@ -23,7 +23,7 @@ from ptotransfer.progress import track
 from ptotransfer.tables.attributes import read_attributes
 from ptotransfer.tables.names import domain_name, listing
 from ptotransfer.tables.reading import read_table
-from ptotransfer.tables.screening import opened_since
+from ptotransfer.tables.screening import opened_since, screen_sources
 from ptotransfer.tables.spec import TableSpec
 from ptotransfer.tables.table import Table
 
@@ -97,17 +97,18 @@ def transfer(
         fault = f"{option('like')} names {listing(both)}, and a target is not a source."
         raise InputError(fault, argument="like", remedy="Name a domain that has a history.")
     table, unlabeled = labeled_part(table)
-    notes = []
+    learnt, left_out = screen_sources(table, names)
+    sources, notes = table.take(learnt), [*left_out]
+    hints = replace(hints, like=sources.find_domains(as_names(like), "source"))
     if others := [name for name in unlabeled if name not in names]:
         notes.append(f"Left out as sources, since they have no labels: {listing(others, 20)}.")
     if attributes is not None:
         found = read_attributes(
-            attributes, table.layout, [*dict.fromkeys([*table.domains, *names])], file=spec.file
+            attributes, table.layout, [*sources.domains, *names], file=spec.file
         )
         hints, notes = replace(hints, attributes=found.vectors), [*notes, *found.notes]
 
     places, owns, said = table.rows_by_domain(), {}, {}
-    sources = table.select([name for name in places if name not in names])
     for name in names:
         with _noting_failure(name, failures):
             own = places.get(name, np.zeros(0, int))
@@ -115,14 +116,27 @@ def transfer(
             owns[name] = own[keep]
     _stop_unless_any(owns, failures)
 
-    library, models, reports = TableLibrary(table, names, settings), {}, {}
+    guessed = bool(hints) or min(map(len, owns.values())) < FOLDS
+    whole = table.rows(sources.domains)
+    if settings.name == "linear" and not guessed and not learnt[whole].all():
+        # As in release 0.1. The targets' rows weigh the sources, so such a source counts little.
+        learnt[whole], notes[0] = (
+            True,
+            (
+                f"{option('learner', 'linear')} counts the zeros of "
+                f"{listing(table.take(whole[~learnt[whole]]).domains)} from before they opened as "
+                "demand. To leave them out, remove those rows, or use the default learner."
+            ),
+        )
+    training = table.take(np.sort(np.concatenate([np.flatnonzero(learnt), *owns.values()])))
+    library, models, reports = TableLibrary(training, names, settings), {}, {}
     for name in track(owns, "Targets", enabled=progress):
         with _noting_failure(name, failures):
             prior = hints.prior(library.sources, name, len(owns[name]))
             models[name], report = library.adapt(name, table.take(owns[name]), prior)
             reports[name] = replace(report, notes=(*said[name], *notes, *report.notes))
     _stop_unless_any(reports, failures)
-    checks = _strict_checks(table, names, owns, reports, library)
+    checks = _strict_checks(table, learnt, names, owns, reports, library)
     reports = {n: replace(r, check=checks.get(n, r.check)) for n, r in reports.items()}
     failed = {name: str(error) for name, error in failures.items()}
     if failed:
@@ -199,6 +213,7 @@ def _stop_unless_any(going_on: Mapping[str, Any], failures: Mapping[str, InputEr
 
 def _strict_checks(
     table: Table,
+    sources: np.ndarray,
     targets: list[str],
     owns: Mapping[str, np.ndarray],
     reports: Mapping[str, Report],
@@ -217,8 +232,7 @@ def _strict_checks(
     for name, report in checked.items():
         last = assign_folds(len(owns[name]), report.dates, settings.seed) == FOLDS - 1
         seen[name], held[name] = owns[name][~last], owns[name][last]
-    keep = np.ones(len(table), dtype=bool)
-    keep[table.rows([*{*targets} & {*table.domains}])] = False
+    keep = sources.copy()
     latest = [held[name] for name, report in checked.items() if report.check.start]
     if latest and table.dates is not None:
         past = keep & (table.dates < table.dates[np.concatenate(latest)].min())

@@ -1,5 +1,6 @@
 """The result of a transfer in words and tables."""
 
+import re
 from typing import TYPE_CHECKING
 
 from ptotransfer.reporting import text
@@ -20,6 +21,9 @@ STRATEGY_NAMES = {
     "seasonal_rule": "seasonal rule",
 }
 _SOURCES_NAMED = 5
+_ALIKE_SHOWN = 2
+_PARTICULARS = re.compile(r"^\S+ [^:]+:|'[^']*'|\d[\d,.:-]*")
+"""A note's subject, names, numbers and dates. Notes that differ only in those are alike."""
 
 Grid = tuple[list[tuple[object, ...]], list[str]]
 """A table's rows and its header."""
@@ -32,7 +36,8 @@ def describe_all(result: "Transfer") -> str:
         parts.append(describe(result.report))
     else:
         parts.append(text.table(*targets_table(result), left=(0, 2, 3, 4)))
-        sentences = (overall(result), method(*result.reports.values()), *shared_notes(result))
+        notes = _abridged(shared_notes(result))
+        sentences = (overall(result), method(*result.reports.values()), *notes)
         parts += map(text.paragraph, filter(None, sentences))
     return "\n\n".join([*parts, *map(text.paragraph, failures(result))])
 
@@ -131,6 +136,18 @@ def shared_notes(result: "Transfer") -> list[str]:
             said.append(f"{report.kind.capitalize()} {report.target}: {report.basis}")
         said += report.notes
     return list(dict.fromkeys(said))
+
+
+def _abridged(notes: list[str]) -> list[str]:
+    """The first few notes of each kind, and a count of the others."""
+    kinds: dict[str, list[str]] = {}
+    for note in notes:
+        kinds.setdefault(_PARTICULARS.sub("", note), []).append(note)
+    for alike in kinds.values():
+        if (more := len(alike) - _ALIKE_SHOWN) > 1:
+            last = f"{alike[_ALIKE_SHOWN - 1]} The HTML report has {more:,} more notes like this."
+            alike[_ALIKE_SHOWN - 1 :] = [last]
+    return [note for alike in kinds.values() for note in alike]
 
 
 def failures(result: "Transfer") -> list[str]:

@@ -45,7 +45,9 @@ def cautions(rows: pd.DataFrame, layout: Layout, features: Sequence[str]) -> Ite
     if not active.all():
         yield (
             f"Every label is 0 for {layout.domain_word} {listing(active.index[~active])}. If that "
-            "means closed or not recorded, remove those rows, or leave the labels empty."
+            "means closed or not recorded, remove those rows, or leave the labels empty. To "
+            f"order for one that has not opened, give transfer its name as {option('target')}, "
+            f"with {option('like')} or {option('level')}."
         )
 
 

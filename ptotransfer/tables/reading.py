@@ -24,6 +24,7 @@ from ptotransfer.tables.names import (
     quoted,
     shape_of,
 )
+from ptotransfer.tables.screening import unreported
 from ptotransfer.tables.sheet import Sheet
 from ptotransfer.tables.spacing import Spacing
 from ptotransfer.tables.spec import Roles, TableSpec
@@ -57,7 +58,9 @@ def read_table(data: TableData, spec: TableSpec, *, allow_single: bool = False) 
         raise InputError(fault, argument="labels")
     if spec.min_instances is not None or not allow_single:
         rows = _large_domains(rows, layout, spec.min_instances, notes)
-    return to_table(rows, layout, features, [*notes, *cautions(rows, layout, features)])
+    table = to_table(rows, layout, features, [*notes, *cautions(rows, layout, features)])
+    late = unreported(table.layout, table.domain.values, table.dates, table.labels)
+    return replace(table, notes=(*table.notes, *late))
 
 
 def _read_rows(

@@ -1,10 +1,11 @@
-"""What to know about one target's few rows before learning from them.
+"""What to know about a target's few rows, and the sources' zeros, before learning from them.
 
 With four weeks of data, one slip or a few days before opening move every order, and a weekday that
-never occurs gets an order that rests on no row at all.
+never occurs gets an order that rests on no row at all. An export with a cell for every store and
+date also has zeros where a store had not opened, or has not reported yet.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,12 +15,15 @@ import pandas as pd
 from ptotransfer.errors import option
 from ptotransfer.tables.dates import WEEKDAYS, day, weekday
 from ptotransfer.tables.names import listing
-from ptotransfer.tables.table import Table
+from ptotransfer.tables.table import Layout, Table
 
 Seen = Mapping[str, Sequence[str]]
 """The values that a domain's rows had, under "weekday", "hour" or a category's column."""
 
 _BY_CHANCE = 0.02
+_ALWAYS = 0.9
+"""A weekday on which nothing is sold this often is a closing day."""
+
 _SLIP = 3
 """A label is a slip if it is this many times the largest of its weekday's others."""
 
@@ -29,7 +33,7 @@ _MOST_NOTES = 3
 
 
 class Screening(NamedTuple):
-    """Which of one domain's rows should teach a model, (n,), and a sentence for each finding."""
+    """Which rows should teach a model, (n,), and a sentence for each finding."""
 
     keep: np.ndarray
     notes: tuple[str, ...]
@@ -55,6 +59,29 @@ def screen(own: Table, sources: Table | None = None) -> Screening:
     return Screening(keep, tuple(notes))
 
 
+def screen_sources(table: Table, targets: Collection[str] = ()) -> Screening:
+    """Find the labelled rows of all but the targets, less their zeros from before they opened.
+
+    A domain with only zeros has not opened. Among many intermittent domains some begin with a long
+    run of zeros by chance, so the run must be the less likely the more domains there are.
+    """
+    keep = ~np.isin(table.domain.values, np.flatnonzero(np.isin(table.domain.levels, [*targets])))
+    sold = _sold(table)
+    if table.dates is None or sold.all() or not sold[keep].any() or (table.labels < 0).any():
+        return Screening(keep, ())
+    usual = 1 - sold[keep & ~_before_first_sale(table)].mean()
+    closed = _before_opening(table, usual, _BY_CHANCE / len(table.domains))
+    closed = keep & (closed | (np.bincount(table.domain.values, sold) == 0)[table.domain.values])
+    if not closed.any():
+        return Screening(keep, ())
+    names = [table.domain.levels[code] for code in np.unique(table.domain.values[closed])]
+    note = (
+        f"Zeros before any sale are taken as the time before opening, and left out: "
+        f"{closed.sum():,} in all, of {table.layout.domain_word} {listing(names)}."
+    )
+    return Screening(keep & ~closed, (note,))
+
+
 def _weekdays_skipped(own: Table) -> list[str]:
     """The weekdays that have no row, though the rows began before one and ended after it."""
     if own.dates is None or not (seen := seen_values(own).get("weekday")):
@@ -75,19 +102,52 @@ def doubtful_rows(table: Table, domains: Iterable[str]) -> list[str]:
 def opened_since(table: Table, date: object) -> list[str]:
     """The domains that begin on `date` or later, not counting zeros from before they opened."""
     found = set(table.new_since(date))
-    sold = table.take(table.labels.reshape(len(table), -1).any(axis=1))
-    if padded := set(sold.new_since(date)) - found:
-        others = table.select([name for name in table.domains if name not in padded])
-        owns = table.select([*padded]).by_domain()
-        found |= {name for name, own in owns.items() if _before_opening(own, others).any()}
+    if padded := set(table.take(_sold(table)).new_since(date)) - found:
+        others, owns = table.take(screen_sources(table, padded).keep), table.select([*padded])
+        found.update(owns.take(_before_opening(owns, _share_of_zeros(others))).domains)
     return [name for name in table.domains if name in found]
+
+
+def unreported(
+    layout: Layout, domains: np.ndarray, dates: np.ndarray | None, labels: np.ndarray
+) -> Iterator[str]:
+    """A warning if all of these rows are 0 on their last dates, and that is not usual for them.
+
+    Such rows are not left out: no label tells days that are not reported yet from a closure.
+    """
+    cells = labels.reshape(len(labels), np.prod(labels.shape[1:], dtype=int))
+    sold = (np.abs(cells) > 0).any(axis=1)
+    if dates is None or not sold.any():
+        return
+    known, last = ~np.isnan(cells).any(axis=1), dates[sold].max()
+    if not (known & (dates > last)).any():
+        return
+    monthly = layout.spacing is not None and layout.spacing.unit == "month"
+    slots = dates.astype("M8[M]" if monthly else "M8[h]").astype(int) % (12 if monthly else 7 * 24)
+    rows = pd.DataFrame({"domain": domains, "date": dates, "slot": slots, "zero": ~sold})[known]
+    opening = rows["date"].mask(rows["zero"]).groupby(rows["domain"]).transform("min")
+    past, late = rows[rows["date"].between(opening, last)], rows[rows["date"] > last]
+    # A date is all 0 either as its weekday often is, or as each domain's own zeros coincide.
+    shut = past.groupby(["slot", "date"])["zero"].all().groupby("slot").mean()
+    zeros = past[past["slot"].map(shut) < _ALWAYS].groupby("domain")["zero"]
+    alone = late["domain"].map((zeros.sum() + 0.5) / (zeros.size() + 1)).groupby(late["date"])
+    together = late["slot"].map(shut).groupby(late["date"]).first()
+    if np.fmax(alone.prod(), together).prod() < _BY_CHANCE:
+        first, end = day(dates[dates > last].min()), day(dates[known].max())
+        yield (
+            f"All labels are 0 {f'on {end}' if first == end else f'from {first} to {end}'}, which "
+            "is not usual for them. They count as demand of 0, so orders can be far too low. If "
+            "those dates are not reported yet, or were closed, remove them from the table."
+        )
 
 
 def _findings(own: Table, sources: Table | None) -> Iterator[tuple[np.ndarray, str]]:
     """The rows before opening, and each slip, with what is odd about them."""
     if not len(own) or own.dates is None or not own.labeled or (own.labels < 0).any():
         return
-    name, closed = own.layout.describe_domain(own.domains[0]), _before_opening(own, sources)
+    name, closed = own.layout.describe_domain(own.domains[0]), _before_opening(own, 0.0)
+    if closed.any() and sources is not None:
+        closed = _before_opening(own, _share_of_zeros(sources))
     if closed.any():
         zeros = f"The first {closed.sum():,} rows of {name} are all 0"
         yield closed, f"{zeros}, as if from before it opened on {day(own.dates[~closed].min())}"
@@ -146,17 +206,28 @@ def _kinds_of_row(table: Table) -> dict[str, np.ndarray]:
     return kinds
 
 
-def _before_opening(own: Table, sources: Table | None) -> np.ndarray:
-    assert own.dates is not None
-    sold = np.asarray(own.labels.reshape(len(own), -1).any(axis=1))
-    if not sold.any():
-        return sold
-    leading = own.dates < own.dates[sold].min()
-    later = sold[~leading]
-    zeros = (np.sum(~later) + 1) / (len(later) + 2)
-    if leading.any() and sources is not None and len(sources):
-        zeros = max(zeros, 1 - sources.labels.reshape(len(sources), -1).any(axis=1).mean())
-    return np.asarray(leading & (zeros ** leading.sum() < _BY_CHANCE))
+def _sold(table: Table) -> np.ndarray:
+    return np.asarray(table.labels.any(axis=tuple(range(1, table.labels.ndim))))
+
+
+def _share_of_zeros(table: Table) -> float:
+    return float(1 - _sold(table).mean()) if len(table) else 0.0
+
+
+def _before_first_sale(table: Table) -> np.ndarray:
+    """Which rows precede their domain's first label other than 0, or are of a domain with none."""
+    sales = pd.Series(table.dates).where(_sold(table))
+    return np.asarray(~(sales.groupby(table.domain.values).transform("min") <= table.dates))
+
+
+def _before_opening(table: Table, usual: float, chance: float = _BY_CHANCE) -> np.ndarray:
+    """Each domain's leading zeros, if its later share of zeros and the `usual` make them rare."""
+    if _sold(table).all():
+        return np.zeros(len(table), dtype=bool)
+    leading, codes = _before_first_sale(table), pd.factorize(table.domain.values)[0]
+    first, later, sold = (np.bincount(codes, rows) for rows in (leading, ~leading, _sold(table)))
+    zeros = np.maximum((later - sold + 1) / (later + 2), usual)
+    return np.asarray(leading & ((sold > 0) & (zeros**first < chance))[codes])
 
 
 def _slips(values: np.ndarray, slots: np.ndarray, sources: Table | None, column: int) -> list[int]:

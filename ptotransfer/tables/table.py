@@ -212,7 +212,7 @@ class Table:
             if code >= 0:
                 raise InputError(
                     f"The {role}, {self.layout.describe_domain(found)}, has no instance left: all "
-                    "were left out as incomplete or too few. The warnings above say why."
+                    "were left out as empty, 0, incomplete or too few. Any warnings above say why."
                 )
         error = unknown_name(role, name, known)
         if self.layout.where:

@@ -362,3 +362,60 @@ def test_each_product_of_a_new_shop_follows_that_product_elsewhere(hint):
     result = pto.transfer(both, target=["009/rye", "009/bun"], **options)
     rye, bun = (orders(result, ONE.assign(store="009", product=name)) for name in ("rye", "bun"))
     assert rye == pytest.approx(20 * bun, rel=0.05)
+
+
+def padded_and_blank():
+    """A chain in which one source opened late and one not at all, with zeros and without."""
+    past = chain(new=())[0]
+    opening = {"mid": "2024-03-01", "tower": "2025-01-01", "007": "2024-03-25", "008": "2025-01-01"}
+    closed = past["date"] < pd.to_datetime(past["store"].map(opening))
+    return past.assign(demand=past["demand"].mask(closed, 0)), past[~closed]
+
+
+@pytest.mark.filterwarnings("ignore:Every label is 0")
+@pytest.mark.parametrize(
+    "hint",
+    [
+        {"like": "mid"},
+        {"attributes": pd.DataFrame({"store": [*CHAIN], "area": [9, 3, 1, 4, 1, 2]})},
+    ],
+)
+def test_a_table_padded_with_zeros_gives_the_orders_of_one_without(hint):
+    padded, blank = (
+        pto.transfer(table, target=["007", "008"], **hint, **LINEAR) for table in padded_and_blank()
+    )
+    assert np.array_equal(orders(padded), orders(blank))
+    assert "of store 'mid', 'tower'." in padded.notes[1]
+
+
+@pytest.mark.filterwarnings("ignore:Every label is 0")
+def test_a_library_leaves_out_its_sources_zeros_too():
+    padded, blank = (
+        pto.SourceLibrary(table, **LINEAR)
+        .adapt(name="new", like="mid")
+        .decide(ONE.assign(store="new"))
+        for table in padded_and_blank()
+    )
+    assert padded.equals(blank)
+
+
+def test_the_linear_learner_says_when_it_keeps_a_sources_zeros():
+    with pytest.warns(UserWarning, match="its name as target, with like or level"):
+        result = pto.transfer(padded_and_blank()[0], target="007", **LINEAR)
+    assert "counts the zeros of 'mid' from before" in result.notes[1]
+    assert {line["source"] for line in result.report.ranking} == {"big", "mid", "office"}
+
+
+def test_days_that_are_not_reported_yet_are_named(linear):
+    monday = LATER[LATER["date"] == "2024-04-22"].assign(demand=0)
+    with pytest.warns(UserWarning, match="All labels are 0 on 2024-04-22.*remove them"):
+        orders(linear, history=monday)
+
+
+def test_many_notes_of_one_kind_are_counted():
+    new = {f"new{number}": (100, OFFICE) for number in range(5)}
+    past = chain({"big": CHAIN["big"], "office": CHAIN["office"], **new}, new=new, new_days=14)[0]
+    past.loc[past["store"].isin(new) & (past["date"] < "2024-04-15"), "demand"] = 0
+    said = " ".join(str(pto.transfer(past, target=[*new], **LINEAR)).split())
+    assert said.count("are all 0") == 2
+    assert "left out. The HTML report has 3 more notes like this." in said

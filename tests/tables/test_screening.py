@@ -6,7 +6,13 @@ import pytest
 
 from ptotransfer.tables.encoding import Encoding
 from ptotransfer.tables.new_rows import read_new_rows
-from ptotransfer.tables.screening import opened_since, screen, seen_values, stray_rows
+from ptotransfer.tables.screening import (
+    opened_since,
+    screen,
+    screen_sources,
+    seen_values,
+    stray_rows,
+)
 from support.tables import read_sales
 
 DATES = pd.date_range("2024-01-01", periods=28)
@@ -70,3 +76,45 @@ def test_leading_zeros_make_a_domain_new_only_where_zeros_are_rare(older, new):
     table = read_sales(pd.concat(frames, ignore_index=True))
     assert opened_since(table, "2024-01-05") == new
     assert opened_since(table, "2024-01-15") == []
+
+
+def stores(demands):
+    count, days = np.shape(demands)
+    dates = np.tile(pd.date_range("2024-01-01", periods=days), count)
+    return store(np.ravel(demands) * 1.0, np.arange(count).repeat(days), dates)
+
+
+def test_sources_lose_their_zeros_before_opening_and_targets_all_rows():
+    padded = np.where(np.arange(28) < 8, 0, WEEK)
+    found = screen_sources(stores([WEEK, padded, 0 * WEEK, padded]), ["3"])
+    assert found.keep.reshape(4, 28).sum(axis=1).tolist() == [28, 20, 0, 0]
+    assert "36 in all, of store '1', '2'." in found.notes[0]
+
+
+def test_intermittent_sources_keep_their_zeros():
+    rng = np.random.default_rng(0)
+    table = stores(rng.poisson(rng.uniform(0.1, 1, (300, 1)), (300, 100)))
+    assert screen_sources(table).keep.all()
+
+
+@pytest.mark.parametrize("count", [1, 20])
+@pytest.mark.parametrize(
+    ("days", "zeros", "words"),
+    [(56, 0, None), (57, 1, "from 2024-02-25 to 2024-02-26"), (59, 1, "on 2024-02-28")],
+)
+def test_zeros_on_the_last_dates_are_named_unless_they_are_a_closing_day(count, days, zeros, words):
+    demand = np.resize([100, 100, 100, 100, 120, 200, 0], days) * (np.arange(days) < days - zeros)
+    notes = stores([demand] * count).notes
+    assert [words in note for note in notes] == ([True] if words else [])
+
+
+def test_intermittent_demand_may_end_in_zeros():
+    assert stores([np.resize([1, 0, 0, 0, 0], 60)] * 3).notes == ()
+
+
+def test_an_x_marks_only_a_sold_out_row():
+    frame = pd.DataFrame({"date": DATES, "store": "a", "demand": WEEK})
+    frame = frame.assign(out=["x", "", "X", "nein"] * 7, kind=["x", "y"] * 14)
+    table = read_sales(frame, sold_out="out")
+    assert table.sold_out.ravel().tolist() == [True, False] * 14
+    assert ("x", "y") in [column.levels for column in table.columns]

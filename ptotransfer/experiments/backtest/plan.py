@@ -12,11 +12,12 @@ from ptotransfer.adaptation.table_library import in_periods
 from ptotransfer.errors import InputError, check_count, option
 from ptotransfer.tables.dates import day
 from ptotransfer.tables.names import listing
-from ptotransfer.tables.screening import screen
+from ptotransfer.tables.screening import screen, screen_sources
 from ptotransfer.tables.table import Table
 
 DEFAULT_ROWS = (7, 14, 28, 56)
 _SHARE_BEFORE_CUT = 0.8
+_UNOPENED = "only labels of 0 before it, so not open yet"
 
 
 class Case(NamedTuple):
@@ -100,8 +101,9 @@ class Plan:
         return replace(plan, rows=tuple(sorted(rows) or fitting), targets=tuple(targets))
 
     def before(self, table: Table, cut: str) -> Table:
-        """The rows that training may see."""
-        return table.select(start=_shifted(cut, self.history, -1), stop=cut)
+        """The rows that training may see. No later row has a say in when a domain opened."""
+        past = table.select(stop=cut)
+        return past.take(screen_sources(past).keep).select(start=_shifted(cut, self.history, -1))
 
     def after(self, table: Table, cut: str) -> Table:
         """The rows that no training sees."""
@@ -128,9 +130,12 @@ class Plan:
                 remedy=f"Name the column of domains with {option('domain')}, or choose a later "
                 f"{option('cut')}.",
             )
-        by_fault: dict[str, list[str]] = {}
+        earlier, by_fault = table.select(stop=cut), dict[str, list[str]]()
+        opened, notes = screen_sources(earlier)
+        unopened = {*earlier.domains} - {*earlier.take(opened).domains}
         for name in self.targets or table.domains:
-            by_fault.setdefault(self._fault(past.get(name), name in future), []).append(name)
+            fault = _UNOPENED if name in unopened else self._fault(past.get(name), name in future)
+            by_fault.setdefault(fault, []).append(name)
         targets = by_fault.pop("", [])
         faults = [f"{listing(names, 20)} ({fault})" for fault, names in by_fault.items()]
         if not targets:
@@ -139,7 +144,8 @@ class Plan:
                 remedy=f"Choose another {option('cut')}, fewer {option('rows')}, or a longer "
                 f"{option('history')} or {option('horizon')}.",
             )
-        return targets, [f"Not a target at the cut {cut}: {fault}." for fault in faults]
+        said = [f"Not a target at the cut {cut}: {fault}." for fault in faults]
+        return targets, [*said, *(f"Before {cut}: {note}" for note in notes)]
 
     def _fault(self, past: Table | None, tested: bool) -> str:
         if past is None or len(past) < max(self.rows):

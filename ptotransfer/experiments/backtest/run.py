@@ -26,7 +26,7 @@ from ptotransfer.reporting.backtest.words import ExampleOrders
 from ptotransfer.tables.labels import check_labels
 from ptotransfer.tables.names import listing
 from ptotransfer.tables.reading import read_table
-from ptotransfer.tables.screening import doubtful_rows
+from ptotransfer.tables.screening import doubtful_rows, screen_sources
 from ptotransfer.tables.spec import TableSpec
 from ptotransfer.tables.table import Table
 
@@ -118,7 +118,9 @@ def backtest(
         scale_labels=scale_labels,
         lead_time=lead_time,
     )
-    table.warn(doubtful_rows(table, plan.targets or table.domains))
+    labeled = table.take(table.has_labels)
+    opened = labeled.take(screen_sources(labeled).keep)
+    table.warn(doubtful_rows(opened, plan.targets or table.domains))
     folder = None if output is None else Path(output)
     if folder is not None:
         check_folder(folder, overwrite)

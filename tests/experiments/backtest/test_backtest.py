@@ -243,3 +243,16 @@ def test_a_table_needs_dates_and_a_users_file_is_kept(here):
     assert "cases.csv already exists" in refusal(f"{BACKTEST} --output .")
     saved(history().drop(columns="date"), here)
     assert "needs dates" in refusal(BACKTEST)
+
+
+def test_zeros_before_opening_make_no_case_and_teach_nothing():
+    frame = history()
+    names = sorted({*STORES} - {"007"})
+    opening = frame["store"].map({names[0]: "2024-02-01", names[1]: "2024-03-20"})
+    closed = frame["date"] < pd.to_datetime(opening)
+    padded, blank = (
+        replay(table, targets=None, scale_labels=False)
+        for table in (frame.assign(demand=frame["demand"].mask(closed, 0)), frame[~closed])
+    )
+    pd.testing.assert_frame_equal(padded.cases, blank.cases)
+    assert f"{names[1]!r} (only labels of 0 before it, so not open yet)" in padded.notes[0]
