@@ -120,14 +120,12 @@ def transfer(
     whole = table.rows(sources.domains)
     if settings.name == "linear" and not guessed and not learnt[whole].all():
         # As in release 0.1. The targets' rows weigh the sources, so such a source counts little.
-        learnt[whole], notes[0] = (
-            True,
-            (
-                f"{option('learner', 'linear')} counts the zeros of "
-                f"{listing(table.take(whole[~learnt[whole]]).domains)} from before they opened as "
-                "demand. To leave them out, remove those rows, or use the default learner."
-            ),
-        )
+        padded = table.take(whole[~learnt[whole]]).domains
+        learnt[whole] = True
+        notes[: len(left_out)] = [
+            f"{option('learner', 'linear')} counts the zeros of {listing(padded)} from before they "
+            "opened as demand. To leave them out, remove those rows, or use the default learner."
+        ]
     training = table.take(np.sort(np.concatenate([np.flatnonzero(learnt), *owns.values()])))
     library, models, reports = TableLibrary(training, names, settings), {}, {}
     for name in track(owns, "Targets", enabled=progress):

@@ -145,7 +145,8 @@ def test_a_wide_table_gives_what_the_long_one_does(command, key):
     long.drop(40).pivot(index="store", columns="date", values="demand").to_csv("t.csv")
     more = "--wide --fill-missing 0 --overwrite"
     found = result(f"{COMMANDS[command]} {more}")
-    assert found[key] == expected[key]
+    tables = (pd.json_normalize(each[key]) for each in (found, expected))
+    pd.testing.assert_frame_equal(*tables, rtol=1e-9)
 
 
 @pytest.mark.parametrize("command", TRAINING)

@@ -194,6 +194,7 @@ def _orders(scorer: CaseScorer) -> ExampleOrders:
         scorer.rows.labels,
         {name: orders for name, orders in shown.items() if orders is not None},
         layout.items or layout.labels,
+        scorer.tested.labels,
     )
 
 

@@ -36,7 +36,7 @@ def backtest_page(content: words.Content, example: words.ExampleOrders) -> Page:
         compared = ("transfer", last["alternative"])
         orders = {words.DESCRIPTIONS[name]: example.decisions[name] for name in compared}
         page.figure(
-            orders_figure(example.dates, example.labels, orders, example.products),
+            orders_figure(example.dates, example.labels, orders, example.products, example.sales),
             f"The median case among targets of {last['rows']:,} instances: transfer saved more in "
             "half of the others. Above a bar is waste, and below its top are lost sales.",
         )

@@ -43,6 +43,7 @@ class ExampleOrders(NamedTuple):
     labels: np.ndarray
     decisions: dict[str, np.ndarray]
     products: tuple[str, ...]
+    sales: np.ndarray | None = None
 
 
 def describe(content: Content) -> str:
