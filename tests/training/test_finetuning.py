@@ -1,4 +1,3 @@
-import os
 import sys
 from pathlib import Path
 from unittest import mock
@@ -12,7 +11,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import ptotransfer as pto
-from support import project
+from support import fine_tuning_ranks, project
 from support.fitting import quiet_trainer
 from support.transfer import (
     PROBLEM,
@@ -179,28 +178,13 @@ def test_resuming_with_other_sources_is_refused(tmp_path):
         fit(our_module(), shifted(1, 1), pto.FineTuning(), 3, ckpt_path=tmp_path / "run.ckpt")
 
 
-def fit_in_process(rank, settings, folder):
-    os.environ["LOCAL_RANK"] = str(rank)
-    # Meeting through a file leaves no port open but Gloo's own, on the loopback interface.
-    meeting = (folder / "meeting").as_uri()
-    torch.distributed.init_process_group("gloo", meeting, world_size=2, rank=rank)
-    module, tuning = our_module(optimizer="sgd", learning_rate=0.01), pto.FineTuning(2, **settings)
-    fit(module, transfer_data(1, batch_size=20), tuning, 4, devices=2, strategy="ddp")
-    torch.save((module.state_dict(), tuning.tuned_score), folder / f"{rank}.pt")
-    torch.distributed.barrier()
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="It forks, and names Linux's loopback.")
-@pytest.mark.parametrize("settings", [{"frozen": ["body"]}, {"correction": 0.3}])
-def test_two_processes_end_with_the_weights_of_one(settings, tmp_path):
-    module, tuning = our_module(optimizer="sgd", learning_rate=0.01), pto.FineTuning(2, **settings)
-    fit(module, transfer_data(1, batch_size=40), tuning, 4)
-    torch.multiprocessing.start_processes(
-        fit_in_process, (settings, tmp_path), nprocs=2, start_method="fork"
-    )
+@pytest.mark.skipif(sys.platform != "linux", reason="It names Linux's loopback.")
+def test_two_processes_end_with_the_weights_of_one(tmp_path):
+    # Spawned, since a fork would inherit the threads' state of whichever tests ran before.
+    torch.multiprocessing.spawn(fine_tuning_ranks.train, (tmp_path,), nprocs=2)
+    expected = fine_tuning_ranks.outcomes(batch_size=40)
     for rank in (0, 1):
         found = torch.load(tmp_path / f"{rank}.pt")
-        expected = module.state_dict(), tuning.tuned_score
         torch.testing.assert_close(found, expected, rtol=1e-5, atol=1e-5)
 
 
