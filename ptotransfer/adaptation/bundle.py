@@ -25,9 +25,9 @@ from ptotransfer.tables.encoding import Encoding
 from ptotransfer.tables.labels import check_labels
 from ptotransfer.tables.names import listing
 from ptotransfer.tables.new_rows import calendar_rows, read_history, read_new_rows
-from ptotransfer.tables.screening import unreported
 from ptotransfer.tables.spec import FileOptions, as_texts
 from ptotransfer.tables.table import Table
+from ptotransfer.tables.zeros import unreported
 
 _SLIP, _ROWS_TO_JUDGE_BY = 3, 7
 

@@ -70,7 +70,7 @@ class BundledTarget:
             return history.take(
                 (history.dates > self.until) | np.isin(history.dates, self.known.dates)
             )
-        sold = history.dates[history.labels.any(axis=1)]
+        sold = history.dates[history.nonzero]
         return history.take(history.dates >= sold.min() if len(sold) else np.zeros(0, int))
 
 

@@ -22,8 +22,9 @@ from ptotransfer.tables.attributes import read_attributes
 from ptotransfer.tables.names import listing
 from ptotransfer.tables.new_rows import read_history, read_new_rows
 from ptotransfer.tables.reading import read_table
-from ptotransfer.tables.screening import screen_sources, unreported
+from ptotransfer.tables.screening import screen_sources
 from ptotransfer.tables.spec import FileOptions, TableSpec
+from ptotransfer.tables.zeros import unreported
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,13 +24,13 @@ from ptotransfer.tables.names import (
     quoted,
     shape_of,
 )
-from ptotransfer.tables.screening import unreported
 from ptotransfer.tables.sheet import Sheet
 from ptotransfer.tables.spacing import Spacing
 from ptotransfer.tables.spec import Roles, TableSpec
 from ptotransfer.tables.table import Layout, Table
 from ptotransfer.tables.timeline import settle_timeline
 from ptotransfer.tables.where import Condition
+from ptotransfer.tables.zeros import unreported
 
 _COLUMN_LISTS = ("labels", "domain", "sold_out", "instance", "features", "ignore", "categories")
 _MOST_ITEMS_AS_FEATURE = 100

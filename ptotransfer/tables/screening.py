@@ -1,8 +1,7 @@
-"""What to know about a target's few rows, and the sources' zeros, before learning from them.
+"""Which rows of a target and its sources to learn from, and what to say of the others.
 
 With four weeks of data, one slip or a few days before opening move every order, and a weekday that
-never occurs gets an order that rests on no row at all. An export with a cell for every store and
-date also has zeros where a store had not opened, or has not reported yet.
+never occurs gets an order that rests on no row at all.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -15,14 +14,11 @@ import pandas as pd
 from ptotransfer.errors import option
 from ptotransfer.tables.dates import WEEKDAYS, day, weekday
 from ptotransfer.tables.names import listing
-from ptotransfer.tables.table import Layout, Table
+from ptotransfer.tables.table import Table
+from ptotransfer.tables.zeros import before_opening, share_of_zeros, unopened_rows
 
 Seen = Mapping[str, Sequence[str]]
 """The values that a domain's rows had, under "weekday", "hour" or a category's column."""
-
-_BY_CHANCE = 0.02
-_ALWAYS = 0.9
-"""A weekday on which nothing is sold this often is a closing day."""
 
 _SLIP = 3
 """A label is a slip if it is this many times the largest of its weekday's others."""
@@ -60,18 +56,9 @@ def screen(own: Table, sources: Table | None = None) -> Screening:
 
 
 def screen_sources(table: Table, targets: Collection[str] = ()) -> Screening:
-    """Find the labelled rows of all but the targets, less their zeros from before they opened.
-
-    A domain with only zeros has not opened. Among many intermittent domains some begin with a long
-    run of zeros by chance, so the run must be the less likely the more domains there are.
-    """
+    """Find the labelled rows of all but the targets, less their zeros from before they opened."""
     keep = ~np.isin(table.domain.values, np.flatnonzero(np.isin(table.domain.levels, [*targets])))
-    sold = _sold(table)
-    if table.dates is None or sold.all() or not sold[keep].any() or (table.labels < 0).any():
-        return Screening(keep, ())
-    usual = 1 - sold[keep & ~_before_first_sale(table)].mean()
-    closed = _before_opening(table, usual, _BY_CHANCE / len(table.domains))
-    closed = keep & (closed | (np.bincount(table.domain.values, sold) == 0)[table.domain.values])
+    closed = unopened_rows(table, keep)
     if not closed.any():
         return Screening(keep, ())
     names = [table.domain.levels[code] for code in np.unique(table.domain.values[closed])]
@@ -102,52 +89,19 @@ def doubtful_rows(table: Table, domains: Iterable[str]) -> list[str]:
 def opened_since(table: Table, date: object) -> list[str]:
     """The domains that begin on `date` or later, not counting zeros from before they opened."""
     found = set(table.new_since(date))
-    if padded := set(table.take(_sold(table)).new_since(date)) - found:
+    if padded := set(table.take(table.nonzero).new_since(date)) - found:
         others, owns = table.take(screen_sources(table, padded).keep), table.select([*padded])
-        found.update(owns.take(_before_opening(owns, _share_of_zeros(others))).domains)
+        found.update(owns.take(before_opening(owns, share_of_zeros(others))).domains)
     return [name for name in table.domains if name in found]
-
-
-def unreported(
-    layout: Layout, domains: np.ndarray, dates: np.ndarray | None, labels: np.ndarray
-) -> Iterator[str]:
-    """A warning if all of these rows are 0 on their last dates, and that is not usual for them.
-
-    Such rows are not left out: no label tells days that are not reported yet from a closure.
-    """
-    cells = labels.reshape(len(labels), np.prod(labels.shape[1:], dtype=int))
-    sold = (np.abs(cells) > 0).any(axis=1)
-    if dates is None or not sold.any():
-        return
-    known, last = ~np.isnan(cells).any(axis=1), dates[sold].max()
-    if not (known & (dates > last)).any():
-        return
-    monthly = layout.spacing is not None and layout.spacing.unit == "month"
-    slots = dates.astype("M8[M]" if monthly else "M8[h]").astype(int) % (12 if monthly else 7 * 24)
-    rows = pd.DataFrame({"domain": domains, "date": dates, "slot": slots, "zero": ~sold})[known]
-    opening = rows["date"].mask(rows["zero"]).groupby(rows["domain"]).transform("min")
-    past, late = rows[rows["date"].between(opening, last)], rows[rows["date"] > last]
-    # A date is all 0 either as its weekday often is, or as each domain's own zeros coincide.
-    shut = past.groupby(["slot", "date"])["zero"].all().groupby("slot").mean()
-    zeros = past[past["slot"].map(shut) < _ALWAYS].groupby("domain")["zero"]
-    alone = late["domain"].map((zeros.sum() + 0.5) / (zeros.size() + 1)).groupby(late["date"])
-    together = late["slot"].map(shut).groupby(late["date"]).first()
-    if np.fmax(alone.prod(), together).prod() < _BY_CHANCE:
-        first, end = day(dates[dates > last].min()), day(dates[known].max())
-        yield (
-            f"All labels are 0 {f'on {end}' if first == end else f'from {first} to {end}'}, which "
-            "is not usual for them. They count as demand of 0, so orders can be far too low. If "
-            "those dates are not reported yet, or were closed, remove them from the table."
-        )
 
 
 def _findings(own: Table, sources: Table | None) -> Iterator[tuple[np.ndarray, str]]:
     """The rows before opening, and each slip, with what is odd about them."""
     if not len(own) or own.dates is None or not own.labeled or (own.labels < 0).any():
         return
-    name, closed = own.layout.describe_domain(own.domains[0]), _before_opening(own, 0.0)
+    name, closed = own.layout.describe_domain(own.domains[0]), before_opening(own, 0.0)
     if closed.any() and sources is not None:
-        closed = _before_opening(own, _share_of_zeros(sources))
+        closed = before_opening(own, share_of_zeros(sources))
     if closed.any():
         zeros = f"The first {closed.sum():,} rows of {name} are all 0"
         yield closed, f"{zeros}, as if from before it opened on {day(own.dates[~closed].min())}"
@@ -204,30 +158,6 @@ def _kinds_of_row(table: Table) -> dict[str, np.ndarray]:
         hours = table.dates.astype("datetime64[h]").astype(np.int64) % 24
         kinds["hour"] = np.array([f"{hour:02}:00" for hour in range(24)])[hours]
     return kinds
-
-
-def _sold(table: Table) -> np.ndarray:
-    return np.asarray(table.labels.any(axis=tuple(range(1, table.labels.ndim))))
-
-
-def _share_of_zeros(table: Table) -> float:
-    return float(1 - _sold(table).mean()) if len(table) else 0.0
-
-
-def _before_first_sale(table: Table) -> np.ndarray:
-    """Which rows precede their domain's first label other than 0, or are of a domain with none."""
-    sales = pd.Series(table.dates).where(_sold(table))
-    return np.asarray(~(sales.groupby(table.domain.values).transform("min") <= table.dates))
-
-
-def _before_opening(table: Table, usual: float, chance: float = _BY_CHANCE) -> np.ndarray:
-    """Each domain's leading zeros, if its later share of zeros and the `usual` make them rare."""
-    if _sold(table).all():
-        return np.zeros(len(table), dtype=bool)
-    leading, codes = _before_first_sale(table), pd.factorize(table.domain.values)[0]
-    first, later, sold = (np.bincount(codes, rows) for rows in (leading, ~leading, _sold(table)))
-    zeros = np.maximum((later - sold + 1) / (later + 2), usual)
-    return np.asarray(leading & ((sold > 0) & (zeros**first < chance))[codes])
 
 
 def _slips(values: np.ndarray, slots: np.ndarray, sources: Table | None, column: int) -> list[int]:

@@ -195,6 +195,11 @@ class Table:
         return np.asarray(~np.isnan(self.labels).any(axis=tuple(range(1, self.labels.ndim))))
 
     @property
+    def nonzero(self) -> np.ndarray:
+        """Which instances have a label that is not 0, shape (n,). A missing one is not 0."""
+        return np.asarray(self.labels.any(axis=tuple(range(1, self.labels.ndim))))
+
+    @property
     def labeled(self) -> bool:
         """Whether every instance has labels."""
         return bool(self.has_labels.all())

@@ -211,7 +211,7 @@ def _screened(table: Table, targets: Mapping[str, BundledTarget], earliest: bool
         if not len(rows := rows[labelled[rows]]):
             continue
         own, dates, target = table.take(rows), table.dates[rows], targets.get(name)
-        sold = own.labels.reshape(len(own), -1).any(axis=1)
+        sold = own.nonzero
         if target is not None and target.known is not None:
             unrecorded = dates < min(target.known.dates, default=dates.min())
             opened = dates >= (dates[sold].min() if sold.any() else np.datetime64("NaT"))
