@@ -102,8 +102,15 @@ class Plan:
 
     def before(self, table: Table, cut: str) -> Table:
         """The rows that training may see. No later row has a say in when a domain opened."""
-        past = table.select(stop=cut)
-        return past.take(screen_sources(past).keep).select(start=_shifted(cut, self.history, -1))
+        return self._screened_before(table, cut)[0]
+
+    def _screened_before(self, table: Table, cut: str) -> tuple[Table, set[str], tuple[str, ...]]:
+        """Those rows, the domains that had not opened by the cut, and notes on what is left out."""
+        earlier = table.select(stop=cut)
+        keep, notes = screen_sources(earlier)
+        opened = earlier.take(keep)
+        unopened = {*earlier.domains} - {*opened.domains}
+        return opened.select(start=_shifted(cut, self.history, -1)), unopened, notes
 
     def after(self, table: Table, cut: str) -> Table:
         """The rows that no training sees."""
@@ -123,16 +130,15 @@ class Plan:
 
     def targets_at(self, table: Table, cut: str) -> tuple[list[str], list[str]]:
         """The domains that can play the target at every size, and notes on those that cannot."""
-        past, future = self.before(table, cut).by_domain(), set(self.tested(table, cut).domains)
+        before, unopened, notes = self._screened_before(table, cut)
+        past, future = before.by_domain(), set(self.tested(table, cut).domains)
         if sum(len(part) >= FEWEST_SOURCE_ROWS for part in past.values()) < 2:
             raise InputError(
                 f"Fewer than two domains have rows before the cut {cut}, so there is no source.",
                 remedy=f"Name the column of domains with {option('domain')}, or choose a later "
                 f"{option('cut')}.",
             )
-        earlier, by_fault = table.select(stop=cut), dict[str, list[str]]()
-        opened, notes = screen_sources(earlier)
-        unopened = {*earlier.domains} - {*earlier.take(opened).domains}
+        by_fault: dict[str, list[str]] = {}
         for name in self.targets or table.domains:
             fault = _UNOPENED if name in unopened else self._fault(past.get(name), name in future)
             by_fault.setdefault(fault, []).append(name)
