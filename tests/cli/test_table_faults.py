@@ -140,13 +140,13 @@ def test_a_slip_in_later_sales_is_named(command):
 @pytest.mark.parametrize(("command", "key"), [("rank", "ranking"), ("transfer", "strategies")])
 def test_a_wide_table_gives_what_the_long_one_does(command, key):
     long = FRAME.drop(columns="temperature").sort_values(["store", "date"])
-    save(long.assign(demand=long.demand.mask(long.index == 40, 0)))
+    # A filled row comes last, and the order of a sum decides its last digit.
+    save(pd.concat([long.drop(40), long.loc[[40]].assign(demand=0)]))
     expected = result(COMMANDS[command])
     long.drop(40).pivot(index="store", columns="date", values="demand").to_csv("t.csv")
     more = "--wide --fill-missing 0 --overwrite"
     found = result(f"{COMMANDS[command]} {more}")
-    tables = (pd.json_normalize(each[key]) for each in (found, expected))
-    pd.testing.assert_frame_equal(*tables, rtol=1e-9)
+    assert found[key] == expected[key]
 
 
 @pytest.mark.parametrize("command", TRAINING)
